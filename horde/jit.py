@@ -1,0 +1,75 @@
+"""Compile kernels with numba, and cache them where that is safe and possible."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+PACKAGE = Path(__file__).parent
+
+
+class Compiler:
+    """Decorators for one family of kernels, whose sources are the files matching `patterns`.
+
+    numba notices an edit only in a kernel's own file, so the cache folder is named after the
+    contents of the whole family. Kernels release the GIL, divide as NumPy does, and get no
+    fast-math flags, since those break tests for NaN.
+    """
+
+    def __init__(self, *patterns: str) -> None:
+        sources = sorted(
+            path for pattern in ("jit.py", *patterns) for path in PACKAGE.glob(pattern)
+        )
+        digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+        self._folder = _cache_folder(f"kernels-{digest}")
+
+    def entry(self, function: Function) -> Function:
+        """Compile a kernel that Python calls."""
+        # numba reads this global setting while it decorates; other users of numba keep theirs.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
+        try:
+            compiler = numba.njit(cache=self._folder is not None, nogil=True, error_model="numpy")
+            return cast(Function, compiler(function))
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    def inner(self, function: Function) -> Function:
+        """Compile a function that only other kernels call. It must not allocate arrays."""
+        return cast(Function, numba.njit(**_INNER)(function))
+
+    def inline(self, function: Function) -> Function:
+        """As `inner`, for a small function that must dissolve into its caller's loop."""
+        return cast(Function, numba.njit(forceinline=True, **_INNER)(function))
+
+
+_INNER = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # Reference counts on array views cost more than the arithmetic.
+}
+
+
+def _cache_folder(name: str) -> Path | None:
+    """Return the first writable place for compiled kernels, or None to compile at every start."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    for parent in (
+        os.environ.get("HORDE_CACHE_DIR"),
+        PACKAGE / "__pycache__",
+        f"{user_cache}/horde",
+    ):
+        if parent is None or not os.path.isabs(parent):
+            continue
+        folder = Path(parent, name)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            continue
+        if os.access(folder, os.W_OK):
+            return folder
+    return None
