@@ -1,0 +1,163 @@
+"""The same API without asyncio.
+
+Every call runs the asyncio client on one background thread. That thread also keeps delivering and
+reconnecting while the robot's own loop is busy.
+"""
+
+import asyncio
+import functools
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from hordeclient.client import AsyncClient
+from hordeclient.predictions import Predictions, Update
+from hordeclient.stream import AsyncStream
+from hordeclient.types import Patterns
+
+Arguments = ParamSpec("Arguments")
+Inner = TypeVar("Inner")
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """Return this process's loop. A forked child has none of its parent's threads."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="hordeclient", daemon=True).start()
+    return loop
+
+
+class _Blocking(Generic[Inner]):
+    def __init__(self, inner: Inner, loop: asyncio.AbstractEventLoop) -> None:
+        self._inner = inner
+        self._loop = loop
+        self._pid = os.getpid()
+
+    def _wait(self, call: Callable[[], Awaitable[Result]]) -> Result:
+        if os.getpid() != self._pid:
+            raise RuntimeError("a Client does not survive a fork; make a new one in this process")
+
+        async def run() -> Result:
+            return await call()
+
+        future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # Does something only after an interruption, such as Ctrl-C.
+
+
+def _blocking(
+    method: Callable[Concatenate[Inner, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate[_Blocking[Inner], Arguments], Result]:
+    """Turn an asyncio method into one that waits, with the same signature and documentation."""
+
+    @functools.wraps(method)
+    def wait(
+        self: _Blocking[Inner], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return self._wait(lambda: method(self._inner, *args, **kwargs))
+
+    return wait
+
+
+class Stream(_Blocking[AsyncStream]):
+    """One run of a robot. It numbers the frames, reconnects, and resends what was not answered."""
+
+    step = _blocking(AsyncStream.step)
+    feed = _blocking(AsyncStream.feed)
+    send = _blocking(AsyncStream.send)
+    flush = _blocking(AsyncStream.flush)
+    close = _blocking(AsyncStream.close)
+
+    @property
+    def latest(self) -> Predictions | None:
+        """The newest predictions that have arrived; None before the first."""
+        return self._inner.latest
+
+    @property
+    def run(self) -> str:
+        """The name under which the server knows this stream's frames."""
+        return self._inner.run
+
+    @property
+    def pending(self) -> int:
+        """How many frames the server has not answered yet."""
+        return self._inner.pending
+
+    @property
+    def connected(self) -> bool:
+        return self._inner.connected
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._wait(lambda: self._inner.__aexit__(failure))
+
+
+class Client(_Blocking[AsyncClient]):
+    """A Horde server, under the method names of `horde.Horde`. Threads may share one.
+
+    `url` defaults to $HORDE_URL, then to port 8000 of this machine. `token` defaults to
+    $HORDE_TOKEN, then to $HORDE_READ_TOKEN. `timeout` is how many seconds the server may be silent.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, timeout: float = 60.0
+    ) -> None:
+        super().__init__(AsyncClient(url, token, timeout), _background_loop(os.getpid()))
+        self.url = self._inner.url
+
+    add = _blocking(AsyncClient.add)
+    questions = _blocking(AsyncClient.questions)
+    question = _blocking(AsyncClient.question)
+    update = _blocking(AsyncClient.update)
+    remove = _blocking(AsyncClient.remove)
+    weights = _blocking(AsyncClient.weights)
+    history = _blocking(AsyncClient.history)
+    step = _blocking(AsyncClient.step)
+    feed = _blocking(AsyncClient.feed)
+    predictions = _blocking(AsyncClient.predictions)
+    suppose = _blocking(AsyncClient.suppose)
+    status = _blocking(AsyncClient.status)
+    spec = _blocking(AsyncClient.spec)
+    checkpoint = _blocking(AsyncClient.checkpoint)
+    metrics = _blocking(AsyncClient.metrics)
+    healthy = _blocking(AsyncClient.healthy)
+    wait_until_ready = _blocking(AsyncClient.wait_until_ready)
+    close = _blocking(AsyncClient.close)
+
+    def stream(
+        self, watch: Patterns = None, actions: bool = False, max_pending: int = 1024
+    ) -> Stream:
+        """Open the robot's socket.
+
+        Replies hold the predictions that match `watch`, and with `actions` their action values.
+        At most `max_pending` unanswered frames are kept.
+        """
+        return Stream(self._wait(self._inner.stream(watch, actions, max_pending).open), self._loop)
+
+    def watch(
+        self, match: Patterns = None, hz: float = 10.0, actions: bool = False
+    ) -> Generator[Update, None, None]:
+        """Follow the newest frame and its predictions, at most `hz` times a second."""
+        updates = self._inner.watch(match, hz, actions)
+        try:
+            while True:
+                yield self._wait(updates.__anext__)
+        except GeneratorExit:
+            # The garbage collector may do this, even on the loop's own thread or after the
+            # interpreter has stopped that thread, so it must not wait.
+            if not sys.is_finalizing():
+                asyncio.run_coroutine_threadsafe(updates.aclose(), self._loop)
+            raise
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,207 @@
+"""The whole API, for asyncio."""
+
+import asyncio
+import io
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from time import monotonic
+from typing import Any, cast
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hordeclient import watcher, wire
+from hordeclient.endpoint import Endpoint, pauses
+from hordeclient.errors import Unavailable, UnknownQuestion
+from hordeclient.predictions import Predictions, Update
+from hordeclient.stream import AsyncStream
+from hordeclient.types import (
+    Action,
+    Added,
+    Answers,
+    History,
+    Number,
+    Obs,
+    Patterns,
+    Question,
+    QuestionList,
+)
+
+PAGE = 10_000  # The most questions that the server lists at once.
+
+
+class AsyncClient:
+    """A Horde server, under the method names of `horde.Horde`.
+
+    `url` defaults to $HORDE_URL, then to port 8000 of this machine. `token` defaults to
+    $HORDE_TOKEN, then to $HORDE_READ_TOKEN. `timeout` is how many seconds the server may be silent.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, timeout: float = 60.0
+    ) -> None:
+        self._endpoint = Endpoint(url, token, timeout)
+        self._call = self._endpoint.call
+        self.url = self._endpoint.url
+
+    async def add(
+        self, questions: Mapping[str, Any] | Sequence[Mapping[str, Any]], backfill: bool = False
+    ) -> Added:
+        """Ask one question or several, all or none. `backfill` learns from the past too."""
+        return cast(Added, await self._call("POST", "/v1/questions", questions, backfill=backfill))
+
+    async def questions(
+        self,
+        match: Patterns = None,
+        limit: int | None = None,
+        offset: int = 0,
+        sort: str | None = None,
+    ) -> QuestionList:
+        """List questions, by default all. `sort` names a measure; "-error" is largest first."""
+        found: list[Question] = []
+        while True:
+            page = await self._call(
+                "GET",
+                "/v1/questions",
+                match=wire.patterns(match),
+                limit=PAGE if limit is None else min(PAGE, limit - len(found)),
+                offset=offset + len(found),
+                sort=sort,
+            )
+            found += page["questions"]
+            if len(page["questions"]) < PAGE or len(found) == limit:
+                return {"total": page["total"], "questions": found}
+
+    async def question(self, name: str) -> Question:
+        """Return a question's fields, its status and the measures of its answer."""
+        return cast(Question, await self._call("GET", _path(name)))
+
+    async def update(self, /, name: str, **changes: Any) -> Question:
+        """Change a question's step sizes, or pass `frozen=True` or `restart=True`."""
+        return cast(Question, await self._call("PATCH", _path(name), changes))
+
+    async def remove(self, name: str) -> None:
+        """Delete a question and what it has learned."""
+        await self._endpoint.request("DELETE", _path(name))
+
+    async def weights(self, name: str) -> NDArray[np.float32]:
+        """Return θ, as [actions, features] or [features]."""
+        response = await self._endpoint.request("GET", f"{_path(name)}/weights")
+        return cast(NDArray[np.float32], np.load(io.BytesIO(response.content), allow_pickle=False))
+
+    async def history(self, name: str, after: int | None = None) -> History:
+        """Return a question's recent frames, from step `after` on, and its learning curve."""
+        return cast(History, await self._call("GET", f"{_path(name)}/history", after=after))
+
+    async def step(
+        self,
+        obs: Obs,
+        action: Action = None,
+        prob: Number = None,
+        *,
+        seq: int | None = None,
+        run: str | None = None,
+        time: Number = None,
+        reset: bool = False,
+        terminal: bool = False,
+        watch: Patterns = "*",
+        actions: bool = False,
+    ) -> Predictions:
+        """Learn from one frame in one request. A robot's loop should use `stream` instead."""
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        reply = await self._call(
+            "POST", "/v1/frames", frame, watch=wire.patterns(watch), actions=actions
+        )
+        return Predictions.from_reply(reply)
+
+    async def feed(
+        self, frames: Sequence[Mapping[str, Any]], *, watch: Patterns = "*", actions: bool = False
+    ) -> Predictions:
+        """Learn from several frames, all or none, and return the predictions at the last."""
+        reply = await self._call(
+            "POST", "/v1/frames", frames, watch=wire.patterns(watch), actions=actions
+        )
+        return Predictions.from_reply(reply)
+
+    async def predictions(self, match: Patterns = None, actions: bool = False) -> Answers:
+        """Return the predictions at the newest frame; with `actions`, the action values too."""
+        reply = await self._call(
+            "GET", "/v1/predictions", match=wire.patterns(match), actions=actions
+        )
+        return cast(Answers, reply)
+
+    async def suppose(self, obs: Obs, match: Patterns = None, actions: bool = False) -> Answers:
+        """Return what would be predicted if the robot sensed `obs`. Nothing is learned."""
+        reply = await self._call(
+            "POST", "/v1/predictions", {"obs": obs}, match=wire.patterns(match), actions=actions
+        )
+        return cast(Answers, reply)
+
+    async def status(self) -> dict[str, Any]:
+        """Return `step`, `next_seq`, `questions` and the server's other counts."""
+        return cast(dict[str, Any], await self._call("GET", "/v1/status"))
+
+    async def spec(self) -> dict[str, Any]:
+        """Return the stream's rate, sensors, actions and features."""
+        return cast(dict[str, Any], await self._call("GET", "/v1/spec"))
+
+    async def checkpoint(self) -> dict[str, Any]:
+        """Save now, and wait until that is done."""
+        return cast(dict[str, Any], await self._call("POST", "/v1/checkpoint"))
+
+    async def metrics(self) -> str:
+        """Return the Prometheus metrics."""
+        return (await self._endpoint.request("GET", "/metrics")).text
+
+    async def healthy(self) -> bool:
+        """Return whether the server is alive, though it may still be starting."""
+        try:
+            await self._endpoint.request("GET", "/healthz")
+        except Unavailable:
+            return False
+        return True
+
+    async def wait_until_ready(self, timeout: float = 120.0) -> None:
+        """Wait until the server has started and recovered, or raise `Unavailable`."""
+        end = monotonic() + timeout
+        for pause in pauses():
+            try:
+                await self._endpoint.request("GET", "/readyz")
+                return
+            except Unavailable:
+                if monotonic() >= end:
+                    raise
+            await asyncio.sleep(pause)
+
+    def stream(
+        self, watch: Patterns = None, actions: bool = False, max_pending: int = 1024
+    ) -> AsyncStream:
+        """Return the robot's socket, for `async with`.
+
+        Replies hold the predictions that match `watch`, and with `actions` their action values.
+        At most `max_pending` unanswered frames are kept.
+        """
+        return AsyncStream(self._endpoint, watch, actions, max_pending)
+
+    def watch(
+        self, match: Patterns = None, hz: float = 10.0, actions: bool = False
+    ) -> AsyncGenerator[Update, None]:
+        """Follow the newest frame and its predictions, at most `hz` times a second."""
+        query = {"match": wire.patterns(match), "hz": hz, "actions": actions}
+        return watcher.updates(self._endpoint, query)
+
+    async def close(self) -> None:
+        """Close the connections that requests have used. Streams are closed on their own."""
+        await self._endpoint.close()
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def _path(name: str) -> str:
+    if not name or "/" in name:  # These would address something else, however they are quoted.
+        raise UnknownQuestion(f"no question is named {name!r}")
+    return "/v1/questions/" + quote(name, safe="").replace(".", "%2E")  # ".." is a name here.

@@ -1,0 +1,139 @@
+"""Where the server is, and how requests and sockets reach it.
+
+Proxies named in the environment are never used: they cannot reach this machine's loopback, and on
+plain HTTP they would see the token.
+"""
+
+import asyncio
+import logging
+import os
+import random
+import ssl
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import httpx
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+
+from hordeclient import wire
+from hordeclient.errors import InvalidInput, Unavailable
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+PING_INTERVAL = 5.0
+PING_TIMEOUT = 20.0
+
+# At DEBUG level websockets would log the handshake's headers, and with them the token.
+_socket_log = logging.getLogger("hordeclient.socket")
+_socket_log.setLevel(logging.INFO)
+
+
+class Endpoint:
+    """One server's address and token."""
+
+    def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
+        self.url = _checked_url(url or os.environ.get("HORDE_URL") or DEFAULT_URL)
+        self.timeout = timeout
+        self._headers = _authorization(token)
+        self._tls = ssl.create_default_context() if self.url.startswith("https") else None
+        self._http = httpx.AsyncClient(
+            headers={**self._headers, "Accept": wire.MSGPACK},
+            timeout=timeout,
+            trust_env=False,
+            verify=self._tls or True,
+            # Forget an idle connection before the server does, after 5 s, or the two would race.
+            limits=httpx.Limits(max_connections=16, keepalive_expiry=2),
+        )
+
+    async def request(
+        self, method: str, path: str, body: object = None, **query: Any
+    ) -> httpx.Response:
+        """Return a successful reply, or raise what the server said."""
+        try:
+            response = await self._http.request(
+                method,
+                self.url + path,
+                params=wire.given(query),
+                content=None if body is None else wire.pack(body),
+                headers=None if body is None else {"Content-Type": wire.MSGPACK},
+            )
+        except httpx.InvalidURL as error:
+            raise InvalidInput(f"{error}; name fewer questions, with * and ?") from None
+        except httpx.TimeoutException as error:
+            raise Unavailable(f"{self.url} did not answer within {self.timeout:g} s") from error
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from error
+        if not response.is_success:
+            content_type = response.headers.get("Content-Type", "")
+            raise wire.http_error(response.status_code, content_type, response.content)
+        return response
+
+    async def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        """As `request`, with the reply decoded."""
+        response = await self.request(method, path, body, **query)
+        try:
+            return wire.decode(response.headers.get("Content-Type", ""), response.content)
+        except ValueError:
+            raise Unavailable(f"{self.url} answers, but it is not a Horde server") from None
+
+    async def open_socket(self, path: str, query: Mapping[str, Any]) -> ClientConnection:
+        """Return an open socket, or raise what the server said."""
+        address = f"ws{self.url.removeprefix('http')}{path}?{httpx.QueryParams(wire.given(query))}"
+        try:
+            return await connect(
+                address,
+                additional_headers=self._headers,
+                proxy=None,
+                ssl=self._tls,
+                compression=None,
+                max_size=None,
+                open_timeout=min(self.timeout, 10),
+                close_timeout=1,
+                ping_interval=PING_INTERVAL,
+                ping_timeout=PING_TIMEOUT,
+                logger=_socket_log,
+            )
+        except InvalidStatus as error:
+            reply = error.response
+            content_type = reply.headers.get("Content-Type", "")
+            raise wire.http_error(reply.status_code, content_type, bytes(reply.body)) from None
+        except (OSError, asyncio.TimeoutError, WebSocketException) as error:
+            raise self._unreachable(error) from error
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    def _unreachable(self, error: Exception) -> Unavailable:
+        return Unavailable(
+            f"cannot reach {self.url} ({str(error) or type(error).__name__}); "
+            "is `horde serve` running there?"
+        )
+
+
+def pauses() -> Iterator[float]:
+    """Yield the seconds to wait before each attempt to reach the server again."""
+    pause = 0.05
+    while True:
+        yield pause * random.uniform(0.5, 1)
+        pause = min(2 * pause, 1.0)
+
+
+def _checked_url(text: str) -> str:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL as error:
+        raise InvalidInput(f"url: {error}; write it like {DEFAULT_URL}") from None
+    if url.userinfo or url.query or url.fragment:
+        raise InvalidInput(f"url: give only the address, like {DEFAULT_URL}, and any token apart")
+    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 2**16:
+        raise InvalidInput(f"url: got {text!r}; write it like {DEFAULT_URL}")
+    return str(url).rstrip("/")
+
+
+def _authorization(token: str | None) -> dict[str, str]:
+    if token is None:
+        token = os.environ.get("HORDE_TOKEN") or os.environ.get("HORDE_READ_TOKEN", "")
+    token = token.strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InvalidInput("token: only printable ASCII characters can travel in a header")
+    return {"Authorization": f"Bearer {token}"} if token else {}

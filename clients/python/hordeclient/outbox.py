@@ -1,0 +1,98 @@
+"""Number a robot's frames, and keep each until the server has answered it. No I/O here."""
+
+import uuid
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from hordeclient import wire
+from hordeclient.errors import InvalidInput
+
+Frames: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+MAX_BYTES = 64 * 2**20
+
+# The messages on the wire at once. Only these can reach the server twice, and they are all that a
+# keepalive ping has to wait behind.
+WINDOW = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Letter:
+    """One message, and the number of its last frame."""
+
+    seq: int
+    message: bytes
+
+
+class Outbox:
+    """The unanswered frames of one run, oldest first.
+
+    The server answers every message once and in order, and knows a frame that it has seen by its
+    run and number. So sending all of these again after a break learns each exactly once.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.run = uuid.uuid4().hex
+        self._capacity = capacity
+        self._next_seq = 0
+        self._on_wire: deque[Letter] = deque()
+        self._waiting: deque[Letter] = deque()
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._on_wire) + len(self._waiting)
+
+    @property
+    def full(self) -> bool:
+        return len(self) >= self._capacity or self._bytes >= MAX_BYTES
+
+    def put(self, frames: Frames) -> Letter:
+        """Queue a copy of one frame, or of a list of them, as one message."""
+        numbered: Frames
+        if isinstance(frames, Mapping):
+            numbered = self._numbered(frames)
+        else:
+            numbered = [self._numbered(frame) for frame in frames]
+        # Numbered first, so that a frame that cannot be encoded leaves its hole too.
+        letter = Letter(self._next_seq - 1, wire.pack(numbered))
+        self._waiting.append(letter)
+        self._bytes += len(letter.message)
+        return letter
+
+    def _numbered(self, frame: Mapping[str, Any]) -> dict[str, Any]:
+        seq = frame.get("seq")
+        if seq is None:
+            seq = self._next_seq
+        elif not isinstance(seq, Integral):
+            self.skip()
+            raise InvalidInput(f"seq: must be a whole number, got {seq!r}")
+        self._next_seq = int(seq) + 1
+        return {**frame, "seq": seq, "run": frame.get("run") or self.run}
+
+    def skip(self) -> None:
+        """Leave out a number for a lost frame, so that the server learns nothing across it."""
+        self._next_seq += 1
+
+    @property
+    def ready(self) -> bool:
+        """Whether `take` has a message to give."""
+        return bool(self._waiting) and len(self._on_wire) < WINDOW
+
+    def take(self) -> bytes:
+        """Return the next message to put on the wire."""
+        self._on_wire.append(self._waiting.popleft())
+        return self._on_wire[-1].message
+
+    def answered(self) -> Letter:
+        """Forget the oldest message on the wire, and return it."""
+        letter = self._on_wire.popleft()
+        self._bytes -= len(letter.message)
+        return letter
+
+    def rewind(self) -> None:
+        """Queue again what a broken connection left unanswered."""
+        self._waiting.extendleft(reversed(self._on_wire))
+        self._on_wire.clear()

@@ -1,0 +1,87 @@
+"""The predictions at one frame."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hordeclient.errors import UnknownQuestion
+
+
+class Names:
+    """The questions of a reply, in order. Replies share one of these until the set changes."""
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        self.ordered = tuple(names)
+        self.positions = {name: position for position, name in enumerate(names)}
+
+
+class Predictions(Mapping[str, float | None]):
+    """Question names to predictions, None where a question has no answer.
+
+    `array` holds the same values in the order of `names`, with NaN for None. `step` is the number
+    of frames that the server had accepted, and `seq` the number of the frame that was answered.
+    `q` and `best` hold action values and best actions, if those were asked for.
+    """
+
+    def __init__(self, names: Names, array: NDArray[np.float32], reply: Mapping[str, Any]) -> None:
+        self._positions = names.positions
+        self.names = names.ordered
+        self.array = array
+        self.step: int = reply["step"]
+        self.seq: int | None = reply.get("seq")
+        self.q: dict[str, dict[str, float | None]] = reply.get("q", {})
+        self.best: dict[str, str | None] = reply.get("best", {})
+
+    @classmethod
+    def from_reply(cls, reply: Mapping[str, Any]) -> "Predictions":
+        """Read a reply that names every prediction."""
+        values = reply.get("predictions", {})
+        return cls(Names(list(values)), np.array(list(values.values()), np.float32), reply)
+
+    def __getitem__(self, name: str) -> float | None:
+        if name not in self._positions:
+            raise UnknownQuestion(
+                f"no prediction named {name!r} in this reply; "
+                "it holds only the questions that match `watch`"
+            )
+        value = float(self.array[self._positions[name]])
+        return value if isfinite(value) else None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name!r}: {self[name]}" for name in self.names[:8])
+        more = f", and {len(self) - 8:,} more" if len(self) > 8 else ""
+        return f"Predictions(step={self.step}, {{{shown}{more}}})"
+
+
+class Unpacker:
+    """Reads one socket's packed replies, which name their questions only when the set changes."""
+
+    def __init__(self) -> None:
+        self._names = Names()
+
+    def read(self, reply: Mapping[str, Any]) -> Predictions:
+        if "names" in reply:
+            self._names = Names(reply["names"])
+        array = np.frombuffer(reply.get("predictions", b""), "<f4").astype(np.float32)
+        return Predictions(self._names, array, reply)
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a reader sees: the newest frame, and the predictions at it."""
+
+    step: int
+    time: float | None
+    obs: dict[str, Any]
+    action: str | None
+    predictions: Predictions

@@ -1,0 +1,232 @@
+"""The robot's socket."""
+
+import asyncio
+from collections.abc import Generator, Mapping, Sequence
+from time import monotonic
+from typing import Any
+
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import ConnectionClosed
+
+from hordeclient import wire
+from hordeclient.endpoint import Endpoint
+from hordeclient.errors import (
+    BufferFull,
+    DeadlineExceeded,
+    HordeError,
+    InvalidInput,
+    Unavailable,
+    refusal,
+)
+from hordeclient.link import Link, log
+from hordeclient.outbox import Frames, Letter, Outbox
+from hordeclient.predictions import Predictions, Unpacker
+from hordeclient.types import Action, Number, Obs, Patterns
+
+
+class AsyncStream:
+    """One run of a robot. It numbers the frames, reconnects, and resends what was not answered.
+
+    `latest` holds the newest predictions that have arrived, and is None before the first.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, watch: Patterns, actions: bool, max_pending: int
+    ) -> None:
+        if not max_pending >= 1:
+            raise InvalidInput(f"max_pending: must be at least 1, got {max_pending}")
+        self.latest: Predictions | None = None
+        self._endpoint = endpoint
+        self._outbox = Outbox(max_pending)
+        query = {"watch": wire.patterns(watch), "actions": actions, "packed": True, "run": self.run}
+        self._link = Link(endpoint, "/v1/stream", query, self._converse)
+        self._awaited: dict[Letter, Predictions | HordeError | None] = {}
+        self._unheard: HordeError | None = None  # The first refusal that nobody was waiting for,
+        self._unheard_count = 0  # and how many there were.
+
+    @property
+    def run(self) -> str:
+        """The name under which the server knows this stream's frames."""
+        return self._outbox.run
+
+    @property
+    def pending(self) -> int:
+        """How many frames the server has not answered yet."""
+        return len(self._outbox)
+
+    @property
+    def connected(self) -> bool:
+        return self._link.connected
+
+    async def step(
+        self,
+        obs: Obs,
+        action: Action = None,
+        prob: Number = None,
+        *,
+        seq: int | None = None,
+        run: str | None = None,
+        time: Number = None,
+        reset: bool = False,
+        terminal: bool = False,
+        deadline: float | None = None,
+    ) -> Predictions:
+        """Send a frame, and return the predictions at it, after learning.
+
+        `action` is the one carried out since the previous frame. Without a `deadline` this waits
+        for as long as the server is away. With one, it raises `DeadlineExceeded` after that many
+        seconds, and the frame is still delivered.
+        """
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        return await self._exchange(frame, deadline)
+
+    async def feed(
+        self, frames: Sequence[Mapping[str, Any]], *, deadline: float | None = None
+    ) -> Predictions:
+        """As `step`, for several frames, all or none. Returns the predictions at the last."""
+        return await self._exchange(frames, deadline)
+
+    async def send(
+        self,
+        obs: Obs,
+        action: Action = None,
+        prob: Number = None,
+        *,
+        seq: int | None = None,
+        run: str | None = None,
+        time: Number = None,
+        reset: bool = False,
+        terminal: bool = False,
+        block: bool = False,
+    ) -> int:
+        """Queue a frame without waiting for its reply, and return its number.
+
+        When the queue is full this drops the frame and raises `BufferFull`, or with `block` waits
+        for room. If the server refuses the frame, a later call raises that.
+        """
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        letter = await self._queue(frame, None if block else 0)
+        await asyncio.sleep(0)  # A loop that does nothing but send must let the socket work.
+        self._raise_unheard()
+        return letter.seq
+
+    async def flush(self, timeout: float | None = None) -> Predictions | None:
+        """Wait until every frame is answered, and return the newest predictions."""
+        done = await self._link.until(lambda: not self.pending, timeout)
+        self._raise_unheard()
+        if not done:
+            raise DeadlineExceeded(f"{self.pending:,} frames are unanswered after {timeout:g} s")
+        return self.latest
+
+    async def open(self) -> "AsyncStream":
+        """Connect, or raise the reason why that is not possible now."""
+        await self._link.open()
+        return self
+
+    async def close(self) -> None:
+        """Deliver the queued frames and hang up.
+
+        Raises `Unavailable` if frames are left when the server has been silent for the client's
+        `timeout`.
+        """
+        try:
+            await self._drain(self._endpoint.timeout)
+        finally:
+            await self._link.close()
+        self._raise_unheard()
+
+    def __await__(self) -> Generator[Any, None, "AsyncStream"]:
+        return self.open().__await__()
+
+    async def __aenter__(self) -> "AsyncStream":
+        return await self.open()
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            return await self.close()
+        # The program is on its way out: neither hold it up for long nor hide its exception.
+        try:
+            await self.flush(timeout=1)
+        except HordeError as error:
+            log.warning("Closing the stream: %s", error)
+        finally:
+            await self._link.close()
+
+    async def _exchange(self, frames: Frames, deadline: float | None) -> Predictions:
+        if deadline is not None and not deadline >= 0:
+            raise InvalidInput(f"deadline: must be seconds, 0 or more, got {deadline}")
+        began = monotonic()
+        letter = await self._queue(frames, deadline)
+        left = None if deadline is None else deadline - (monotonic() - began)
+        self._awaited[letter] = None
+        try:
+            await self._link.until(lambda: self._awaited[letter] is not None, left)
+        finally:
+            reply = self._awaited.pop(letter)
+        if isinstance(reply, HordeError):
+            raise reply
+        self._raise_unheard()
+        if reply is None:
+            raise DeadlineExceeded(f"frame {letter.seq} was not answered within {deadline:g} s")
+        return reply
+
+    async def _queue(self, frames: Frames, timeout: float | None) -> Letter:
+        self._link.check()
+        try:
+            if not await self._link.until(lambda: not self._outbox.full, timeout):
+                await asyncio.sleep(0)
+                raise BufferFull(f"{self.pending:,} frames are unanswered, so this one is dropped")
+        except (BufferFull, asyncio.CancelledError):
+            self._outbox.skip()
+            raise
+        letter = self._outbox.put(frames)
+        self._link.notify()
+        return letter
+
+    async def _drain(self, patience: float) -> None:
+        while left := self.pending:
+            if not await self._link.until(lambda: self.pending < left, patience):
+                raise Unavailable(
+                    f"{self._endpoint.url} was silent for {patience:g} s; "
+                    f"the last {left:,} frames were never acknowledged"
+                )
+
+    def _raise_unheard(self) -> None:
+        error, others = self._unheard, self._unheard_count - 1
+        self._unheard, self._unheard_count = None, 0
+        if error is not None:
+            if others:
+                error.args = (f"{error} ({others:,} later frames were refused too)",)
+            raise error
+
+    async def _converse(self, socket: ClientConnection) -> None:
+        await socket.recv()  # The greeting. Its `next_seq` is for robots that keep no outbox.
+        self._outbox.rewind()
+        writer = asyncio.create_task(self._write(socket))
+        unpacker = Unpacker()
+        try:
+            while True:
+                self._hear(wire.unpack(await socket.recv()), unpacker)
+        finally:
+            writer.cancel()
+
+    async def _write(self, socket: ClientConnection) -> None:
+        try:
+            while await self._link.until(lambda: self._outbox.ready):
+                await socket.send(self._outbox.take())
+        except (ConnectionClosed, HordeError):
+            return  # The reader meets the same end, and reports it.
+
+    def _hear(self, reply: dict[str, Any], unpacker: Unpacker) -> None:
+        letter = self._outbox.answered()
+        if "detail" not in reply:
+            self.latest = unpacker.read(reply)
+            if letter in self._awaited:
+                self._awaited[letter] = self.latest
+        elif letter in self._awaited:
+            self._awaited[letter] = refusal(reply["status"], reply)
+        else:
+            detail = f"frame {letter.seq}, sent earlier, was refused: {reply['detail']}"
+            self._unheard = self._unheard or refusal(reply["status"], {**reply, "detail": detail})
+            self._unheard_count += 1
+        self._link.notify()
