@@ -1,0 +1,103 @@
+// The inputs of the form that asks a question. Each knows how to read itself and show an error.
+
+import { element } from "./dom.js";
+
+/** What was typed: a number if it reads as one, and nothing if it is blank. */
+function typed(input) {
+  const text = input.value.trim();
+  if (!text) return undefined;
+  return Number.isFinite(Number(text)) ? Number(text) : text;
+}
+
+function field(key, label, hint, input, read, ...extra) {
+  const id = `ask-${key}`;
+  input.id = id;
+  input.setAttribute("aria-describedby", `${id}-error ${id}-hint`);
+  const error = element("p", { id: `${id}-error`, class: "error" });
+  const node = element(
+    "div",
+    { class: "field" },
+    element("label", { for: id }, label),
+    input,
+    ...extra,
+    error,
+    element("p", { id: `${id}-hint`, class: "quiet" }, hint),
+  );
+  return { key, node, input, error, read };
+}
+
+function textInput(attributes) {
+  return element("input", { autocapitalize: "off", ...attributes });
+}
+
+function name() {
+  const input = textInput({});
+  return field("name", "Name", "Letters, digits and _ . @ : - [ ]", input, () => input.value.trim());
+}
+
+function expression(key, label, hint) {
+  const input = textInput({ "data-expression": "" });
+  return field(key, label, hint, input, () => typed(input));
+}
+
+function figure(key, label, hint) {
+  const input = textInput({ inputmode: "decimal" });
+  return field(key, label, hint, input, () => typed(input));
+}
+
+/** `options` holds pairs of a text and the value that it stands for. */
+function menu(options) {
+  const input = element("select", {}, ...options.map(([text]) => element("option", {}, text)));
+  return { input, chosen: () => options[input.selectedIndex][1] };
+}
+
+function choice(key, label, hint, options) {
+  const { input, chosen } = menu(options);
+  return field(key, label, hint, input, chosen);
+}
+
+const plain = (names) => names.map((text) => [text, text]);
+
+function policy(actions) {
+  const MIX = Symbol("mix");
+  const others = [["Greedy: its own best action", "greedy"], ["A mix of actions…", MIX]];
+  const always = actions.map((action) => [`Always ${action}`, action]);
+  const options = [["Whatever the robot does"], ...always, ...(actions.length ? others : [])];
+  const { input, chosen } = menu(options);
+
+  const weights = actions.map((action) => [action, textInput({ "data-expression": "", placeholder: 0 })]);
+  const labelled = weights.map((pair) => element("label", {}, element("span", {}, pair[0]), pair[1]));
+  const box = element("div", { class: "weights", hidden: "" }, ...labelled);
+  input.addEventListener("change", () => (box.hidden = chosen() !== MIX));
+
+  const mix = () => Object.fromEntries(weights.map(([action, weight]) => [action, typed(weight)]));
+  const read = () => (chosen() === MIX ? mix() : chosen());
+  return field("policy", "Policy π", "How the robot is supposed to act", input, read, box);
+}
+
+export function questionFields(spec) {
+  return [
+    name(),
+    policy(spec.actions ?? []),
+    expression("reward", "Reward r", "Paid every step; dt counts seconds"),
+    choice("average", "Answer as", "An average is in the reward's own unit", [
+      ["A sum"],
+      ["An average", true],
+    ]),
+    expression("termination", "Termination β", "When the question ends: a condition or a chance"),
+    expression("outcome", "Outcome z", "Paid once, at termination"),
+    figure("horizon", "Horizon", "How far to look ahead, in seconds"),
+    expression("discount", "Discount d", "Per step, in place of a horizon"),
+  ];
+}
+
+export function learningFields(spec) {
+  const sets = Object.keys(spec.features ?? {}).filter((set) => set !== "default");
+  const algorithms = plain(["td", "gq", "gtd", "ptd", "pq"]);
+  return [
+    choice("features", "Features x", "A set from the spec", [["default"], ...plain(sets)]),
+    choice("algorithm", "Algorithm", "gq with a policy, td without", [["automatic"], ...algorithms]),
+    expression("lambda", "Lambda λ", "0.9 if left blank"),
+    figure("step_size", "Step size", "0.1 if left blank"),
+  ];
+}

@@ -1,0 +1,17 @@
+const NONE = "–";
+const grouped = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** About three significant digits, in at most seven characters. */
+export function number(value) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size === 0) return "0";
+  if (size >= 1e5 || size < 1e-3) return value.toExponential(1);
+  return value.toFixed(size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : 3);
+}
+
+export const count = (value) => (value == null ? NONE : grouped.format(value));
+export const shortCount = (value) => (value == null ? NONE : compact.format(value));
+export const tenths = (value) => (value == null ? NONE : (Math.round(value * 10) / 10).toFixed(1));
+export const percent = (share) => (share == null ? NONE : `${Math.round(100 * share)}%`);

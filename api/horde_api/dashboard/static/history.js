@@ -1,0 +1,22 @@
+// A question's recent frames: what the server remembers, and what has arrived since.
+
+import { get, questionPath } from "./api.js";
+
+const KEPT = 600;
+const SERIES = ["step", "prediction", "reward", "gamma", "followed"];
+
+export class History {
+  constructor(name) {
+    this.name = name;
+    for (const key of SERIES) this[key] = [];
+  }
+
+  async extend() {
+    const after = this.step.at(-1);
+    const news = await get(`${questionPath(this.name)}/history`, { after });
+    // A return cannot be summed across frames that were missed.
+    const joins = !news.step.length || news.step[0] === after + 1;
+    for (const key of SERIES) this[key] = [...(joins ? this[key] : []), ...news[key]].slice(-KEPT);
+    this.curve = news.curve;
+  }
+}

@@ -1,0 +1,46 @@
+// One reader's socket, which carries the sensors and the predictions that are on the screen.
+
+import { openSocket } from "./api.js";
+import { onConnect, session } from "./session.js";
+
+const HZ = 10;
+const RETRY_MS = 2000;
+
+const wanted = new Map();
+const listeners = [];
+let socket = null;
+let watched = [];
+let timer;
+
+export const onFrame = (listener) => listeners.push(listener);
+
+/** Say which questions one part of the page shows. */
+export function watch(part, names) {
+  wanted.set(part, names);
+  const all = [...new Set([...wanted.values()].flat())].sort();
+  if (all.join() === watched.join()) return;
+  watched = all;
+  reopen();
+}
+
+function reopen() {
+  clearTimeout(timer);
+  const old = socket;
+  if (old?.readyState === WebSocket.CONNECTING) old.onopen = () => old.close();
+  else old?.close();
+  socket = null;
+  if (!session.online) return;
+
+  const match = watched.length ? watched : "";
+  const opened = openSocket("v1/watch", { match, hz: HZ, actions: true });
+  opened.onmessage = ({ data }) => {
+    const frame = JSON.parse(data);
+    for (const listener of listeners) listener(frame);
+  };
+  opened.onclose = () => {
+    if (opened === socket) timer = setTimeout(reopen, RETRY_MS);
+  };
+  socket = opened;
+}
+
+onConnect(reopen);

@@ -1,0 +1,50 @@
+import { get } from "./api.js";
+import { byId, element, show, term } from "./dom.js";
+import { count, number, percent, tenths } from "./format.js";
+import { poll } from "./poll.js";
+
+function tile(name, value, caption, tone = "") {
+  const figure = element("b", { "data-tone": tone }, value);
+  return term(name, "", figure, element("span", { class: "quiet" }, caption));
+}
+
+function tiles(status) {
+  const { summary, questions, robot_connected: connected, latency_ms: latency } = status;
+  const rate = status.measured_rate_hz;
+  const share = (part) => `${percent(questions ? part / questions : null)} of all`;
+  const alarm = (part, tone) => (part ? tone : "");
+  return [
+    tile(
+      "Robot",
+      connected ? "Connected" : "None",
+      `${count(status.step)} frames`,
+      connected ? "good" : "warn",
+    ),
+    tile("Rate", rate ? `${tenths(rate)} Hz` : "–", `${status.rate_hz} Hz expected`),
+    tile("Step latency", milliseconds(latency?.p50), `p99 ${milliseconds(latency?.p99)}`),
+    tile("Questions", count(questions), `${count(summary.frozen)} frozen`),
+    tile("Beat baseline", count(summary.beat_baseline), share(summary.beat_baseline)),
+    tile(
+      "Lack support",
+      count(summary.unsupported),
+      share(summary.unsupported),
+      alarm(summary.unsupported, "warn"),
+    ),
+    tile(
+      "Diverged",
+      count(summary.diverged),
+      `${count(summary.cautious)} cautious`,
+      alarm(summary.diverged, "bad"),
+    ),
+  ];
+}
+
+const milliseconds = (value) => (value == null ? "–" : `${number(value)} ms`);
+
+export function startOverview() {
+  poll(async () => {
+    const status = await get("v1/status");
+    byId("tiles").replaceChildren(...tiles(status));
+    show(byId("notes"), status.notes.join(" "));
+  }, 1000);
+}

@@ -1,0 +1,82 @@
+// Plotly reads some markup in its labels, so no user's text is ever passed to it.
+
+import { byId, colour } from "./dom.js";
+import { returns } from "./returns.js";
+
+const CONFIG = { displayModeBar: false, responsive: true };
+
+const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+
+function axis(extra = {}) {
+  return { gridcolor: colour("raised"), zerolinecolor: colour("line"), fixedrange: true, ...extra };
+}
+
+function layout(extra) {
+  return {
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    font: { color: colour("quiet"), size: 0.9 * rem(), family: getComputedStyle(document.body).fontFamily },
+    margin: { l: 3.2 * rem(), r: 0.8 * rem(), t: 0, b: 1.8 * rem() },
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    hovermode: "x unified",
+    hoverlabel: { bgcolor: colour("raised"), bordercolor: colour("line") },
+    uirevision: true,
+    ...extra,
+  };
+}
+
+function line(name, x, y, tint, style = {}, extra = {}) {
+  const stroke = { color: colour(tint), width: 2, ...style };
+  return { name, x, y, mode: "lines", line: stroke, yhoverformat: ".4~g", ...extra };
+}
+
+function followedBand(x, followed) {
+  return {
+    name: "Following π",
+    x,
+    y: followed.map((share) => share ?? 0),
+    yaxis: "y3",
+    mode: "lines",
+    line: { width: 0, shape: "vh" },
+    fill: "tozeroy",
+    fillcolor: `${colour("good")}22`,
+    hoverinfo: "skip",
+  };
+}
+
+export function plotTrace(history, rateHz, offPolicy) {
+  const x = history.step.map((step) => (step - history.step.at(-1)) / rateHz);
+  const { seen, completed } = returns(history);
+  const reward = history.reward.map((value, i) => (history.followed[i] == null ? null : value));
+  const traces = [
+    line("Prediction", x, history.prediction, "prediction", {}, { zorder: 1 }),
+    line("Return", x, seen, "return", { width: 3 }),
+    line("Return, partly predicted", x, completed, "return", { width: 1, dash: "dot" }),
+    line("Reward", x, reward, "reward", { width: 1.5, shape: "vh" }, { yaxis: "y2" }),
+  ];
+  if (offPolicy) traces.push(followedBand(x, history.followed));
+  const axes = {
+    xaxis: axis({ anchor: "y2", ticksuffix: " s", range: [Math.min(x[0] ?? 0, -1), 0] }),
+    yaxis: axis({ domain: [0.26, 1] }),
+    yaxis2: axis({ domain: [0, 0.19], nticks: 3 }),
+    yaxis3: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+  };
+  return Plotly.react(byId("trace"), traces, layout(axes), CONFIG);
+}
+
+export function plotCurve({ step, error, baseline_error: baseline }) {
+  const dots = { mode: "lines+markers", marker: { size: 3 } };
+  const traces = [
+    line("Error", step, error, "prediction", {}, dots),
+    line("Baseline", step, baseline, "quiet", { width: 1.5, dash: "dash" }),
+  ];
+  const measured = error.some((value) => value != null);
+  const notice = { text: "No error measured yet", xref: "paper", yref: "paper", showarrow: false };
+  const axes = {
+    xaxis: axis({ visible: measured, nticks: 6, labelalias: { 0: "frame 0" } }),
+    yaxis: axis({ visible: measured, rangemode: "tozero" }),
+    annotations: measured ? [] : [notice],
+  };
+  return Plotly.react(byId("curve"), traces, layout(axes), CONFIG);
+}
