@@ -5,6 +5,7 @@ import sys
 import typer
 
 from horde.errors import HordeError
+from horde_api.cli.serve import serve
 
 app = typer.Typer(
     name="horde",
@@ -19,9 +20,18 @@ def horde() -> None:
     """Thousands of questions about the future, learned from one robot's stream."""
 
 
+app.command()(serve)
+
+
 def main() -> None:
     """Run the command line. A refusal is one message and exit status 1, not a traceback."""
     try:
         app(prog_name="horde")
     except HordeError as error:
         sys.exit(f"Error: {error}")
+    except Exception as error:
+        from hordeclient import HordeError as ClientError  # Only now: it brings NumPy with it.
+
+        if isinstance(error, ClientError):
+            sys.exit(f"Error: {error}")
+        raise

@@ -1,0 +1,68 @@
+"""Predictions, taken from the horde in an instant and turned into a message afterwards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from horde_api.server.wire import Table
+
+if TYPE_CHECKING:
+    from horde import Horde, Predictions
+
+
+@dataclass(frozen=True)
+class ActionValues:
+    actions: Sequence[str]
+    rows: NDArray[np.integer[Any]]
+    """Which of the selected questions have action values."""
+    q: NDArray[np.float32]
+    best: NDArray[np.integer[Any]]
+    """An index into `actions`, or -1 for none."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Copies of the selected predictions at one step, safe to read on any thread."""
+
+    step: int
+    names: Sequence[str]
+    values: NDArray[np.float32]
+    action_values: ActionValues | None
+
+    @classmethod
+    def take(
+        cls, horde: "Horde", predictions: "Predictions", match: list[str] | None, actions: bool
+    ) -> "Answers":
+        """Call on the owner thread."""
+        selection = horde.select(match)
+        action_values = None
+        if actions:
+            action_values = ActionValues(horde.parsed_spec.actions, *horde.action_values(selection))
+        values = predictions.array[selection.positions]
+        return cls(predictions.step, selection.names, values, action_values)
+
+    def same_as(self, other: "Answers") -> bool:
+        return (
+            self.step == other.step
+            and self.names is other.names
+            and self.values.tobytes() == other.values.tobytes()
+        )
+
+    def fields(self, packed: bool = False, with_names: bool = False) -> dict[str, Any]:
+        """The fields that they add to a message."""
+        fields: dict[str, Any] = {"step": self.step}
+        if packed and with_names:
+            fields["names"] = self.names
+        if packed:
+            fields["predictions"] = self.values.astype("<f4", copy=False).tobytes()
+        else:
+            fields["predictions"] = Table(self.names, self.values)
+        if (per_action := self.action_values) is not None:
+            names = [self.names[row] for row in per_action.rows.tolist()]
+            choices = np.array([*per_action.actions, None], dtype=object)
+            fields["q"] = Table(names, per_action.q, per_action.actions)
+            fields["best"] = Table(names, choices[per_action.best])
+        return fields

@@ -1,0 +1,143 @@
+"""The robot's way in: its socket, and the same over HTTP."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response, WebSocket, WebSocketDisconnect
+
+from horde.errors import HordeError, InvalidInput
+from horde_api.server import openapi, refusals, replies, wire
+from horde_api.server.answers import Answers
+from horde_api.server.parameters import Actions, Watch
+from horde_api.server.seat import Replaced, Writer
+from horde_api.server.service import Body, Service, Shared
+from horde_api.server.wire import Format
+
+if TYPE_CHECKING:
+    from horde import Horde
+
+REPLACED = 4001
+_GOODBYE_SECONDS = 1.0
+
+router = APIRouter(prefix="/v1", tags=["frames"])
+
+
+class Exchange:
+    """Learns from one writer's messages and answers them, all in one visit to the owner."""
+
+    def __init__(
+        self, service: Service, watch: list[str] | None, actions: bool, packed: bool = False
+    ) -> None:
+        self.seq: int | None = None
+        self.run: str | None = None
+        self._service = service
+        self._watch = watch
+        self._actions = actions
+        self._packed = packed
+        self._names_sent: Sequence[str] | None = None
+        self._count = 0
+
+    async def answer(self, body: Body, form: Format) -> bytes:
+        arrived = time.perf_counter()
+        self.seq = None
+        try:
+            data = await self._service.owner.run_for_robot(
+                lambda horde: wire.encode(self._learn(horde, body.decode()), form)
+            )
+        except HordeError:
+            self._service.metrics.refused.inc()
+            raise
+        if self._count == 1:
+            self._service.metrics.record_step(time.perf_counter() - arrived)
+        self._service.announce_change()
+        return data
+
+    def _learn(self, horde: "Horde", content: Any) -> dict[str, Any]:
+        frames = content if isinstance(content, list) else [content]
+        if not frames:
+            raise InvalidInput('body: got an empty list; send a frame, such as {"obs": {...}}')
+        self._count = len(frames)
+        self.seq = _seq_of(frames[-1])
+        predictions = horde.feed(frames)
+        self.run = frames[-1].get("run") or self.run
+        reply: dict[str, Any] = {"seq": self.seq, "step": predictions.step}
+        if predictions.resent:
+            reply["resent"] = True
+        if self._watch:
+            answers = Answers.take(horde, predictions, self._watch, self._actions)
+            sent = self._names_sent
+            reply |= answers.fields(
+                self._packed, sent is not answers.names and sent != answers.names
+            )
+            self._names_sent = answers.names
+        return reply
+
+
+def _seq_of(frame: Any) -> int | None:
+    """The number by which the sender knows this frame, even if the frame is then refused."""
+    seq = frame.get("seq") if isinstance(frame, dict) else None
+    return seq if type(seq) is int and abs(seq) < 2**63 else None
+
+
+@router.post("/frames", **openapi.POST_FRAMES)
+async def send_frames(
+    request: Request, service: Shared, watch: Watch = None, actions: Actions = False
+) -> Response:
+    """Learn from one frame or a list, all or none, and answer for the last."""
+    body = await Body.of(request)
+    await service.seat.wait_until_free()
+    form = replies.reply_format(request.headers)
+    return replies.respond(await Exchange(service, watch, actions).answer(body, form), form)
+
+
+@router.websocket("/stream")
+async def stream(
+    socket: WebSocket,
+    service: Shared,
+    watch: Watch = None,
+    actions: Actions = False,
+    packed: bool = False,
+    run: Annotated[str | None, Query(min_length=1)] = None,
+) -> None:
+    service.owner.check_ready()
+    exchange = Exchange(service, watch, actions, packed)
+    with suppress(WebSocketDisconnect):
+        try:
+            async with service.seat.taken(run, socket.state.link) as writer:
+                # Queued behind the last frame of the connection replaced, so it counts that one.
+                hello = await service.owner.run_for_robot(lambda horde: _hello(horde, watch))
+                await replies.accept(socket)
+                await replies.send(socket, wire.encode(hello, Format.JSON), Format.JSON)
+                await _converse(socket, exchange, writer, packed)
+        except Replaced:
+            with suppress(TimeoutError, RuntimeError):
+                async with asyncio.timeout(_GOODBYE_SECONDS):
+                    await socket.close(REPLACED, "this run has connected again")
+
+
+def _hello(horde: "Horde", watch: list[str] | None) -> dict[str, Any]:
+    if watch:
+        horde.select(watch)  # Searches the names now, rather than during the first frame.
+    status = horde.status()
+    return {key: status[key] for key in ("step", "next_seq", "run")}
+
+
+async def _converse(socket: WebSocket, exchange: Exchange, writer: Writer, packed: bool) -> None:
+    """One reply for each message, in order. A robot that does not read is not read either."""
+    while (message := await socket.receive())["type"] == "websocket.receive":
+        if (text := message.get("text")) is not None:
+            body = Body(text.encode(), Format.JSON)
+        else:
+            body = Body(message["bytes"], Format.MSGPACK)
+        form = Format.MSGPACK if packed else body.form
+        try:
+            data = await exchange.answer(body, form)
+        except HordeError as error:
+            status = refusals.status_of(error)
+            refusal = {"seq": exchange.seq, **refusals.body_of(error), "status": status}
+            data = wire.encode(refusal, form)
+        writer.run = exchange.run or writer.run
+        await replies.send(socket, data, form)

@@ -1,0 +1,33 @@
+"""What the service will take from, and hold for, its clients. docs/operating.md states each."""
+
+MIB = 1 << 20
+
+BODY_BYTES = 16 * MIB
+"""One request body or one socket message."""
+BODY_VALUES = 3_000_000
+"""Keys, values, lists and maps in one body: decoded, a byte can become a hundred."""
+BODY_DEPTH = 32
+BODY_SECONDS = 60.0
+"""The time in which a body must arrive."""
+
+SMALL_BODY_BYTES = 64 * 1024
+"""A body up to this size is decoded on the spot, and never refused for others' uploads."""
+UPLOAD_BYTES = 64 * MIB
+"""All the larger bodies being held at once."""
+UNSENT_BYTES = 64 * MIB
+"""All the replies that clients have yet to take, before stalled connections are dropped."""
+STALL_SECONDS = 60.0
+"""The time for which a reader may take nothing."""
+
+REQUESTS = 256
+"""HTTP requests in progress, not counting frames and health checks."""
+READERS = 64
+READER_HZ = 1000.0
+READER_BYTES_PER_SECOND = 100 * MIB
+"""Shared between all readers: copying their messages takes turns with the robot's."""
+PAGE = 10_000
+PATTERNS = 1000
+
+ROBOT_PING_SECONDS = 1.0
+ROBOT_SILENCE_SECONDS = 5.0
+"""After this long without a frame or an answer to a ping, the robot's connection is dead."""

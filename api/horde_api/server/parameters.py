@@ -1,0 +1,28 @@
+"""Parameters that several routes take."""
+
+from typing import Annotated
+
+from fastapi import Path, Query
+
+from horde_api.server import limits
+
+_PATTERNS = "Only `*` and `?` are special. May be repeated."
+
+Match = Annotated[
+    list[str] | None,
+    Query(
+        max_length=limits.PATTERNS,
+        description=f"Which questions; all if absent. {_PATTERNS}",
+        examples=[["light@*"]],
+    ),
+]
+Watch = Annotated[
+    list[str] | None,
+    Query(
+        max_length=limits.PATTERNS,
+        description=f"Which predictions to answer with; none if absent. {_PATTERNS}",
+        examples=[["*"]],
+    ),
+]
+Actions = Annotated[bool, Query(description="Add each action's value, and the best action.")]
+Name = Annotated[str, Path(description="Percent-encoded.", examples=["elapsed"])]

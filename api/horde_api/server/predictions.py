@@ -1,0 +1,150 @@
+"""Reading predictions: once, for a supposed observation, or as they change."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+from weakref import WeakValueDictionary
+
+from fastapi import APIRouter, Query, Request, Response, WebSocket, WebSocketDisconnect
+
+from horde.checks import mapping
+from horde_api.server import limits, openapi, replies
+from horde_api.server.answers import Answers
+from horde_api.server.parameters import Actions, Match
+from horde_api.server.refusals import Refusal
+from horde_api.server.service import Body, Service, Shared
+from horde_api.server.wire import Format
+
+if TYPE_CHECKING:
+    from horde import Horde
+
+_RECHECK_SECONDS = 0.5
+"""For changes that no request announces, such as the end of a backfill."""
+_SHARE_SECONDS = 0.05
+
+router = APIRouter(prefix="/v1", tags=["predictions"])
+
+
+@router.get("/predictions", **openapi.GET_PREDICTIONS)
+async def read_predictions(
+    request: Request, service: Shared, match: Match = None, actions: Actions = False
+) -> Response:
+    """The predictions at the newest frame."""
+    answers = await service.owner.run(
+        lambda horde: Answers.take(horde, horde.current(), match, actions)
+    )
+    return await service.reply(request, answers.fields())
+
+
+@router.post("/predictions", **openapi.POST_PREDICTIONS)
+async def suppose(
+    request: Request, service: Shared, match: Match = None, actions: Actions = False
+) -> Response:
+    """The predictions if the robot sensed `obs` next. Nothing is learned or remembered."""
+    content = await service.decode(await Body.of(request))
+    obs = mapping("body", content, ["obs"]).get("obs")
+    reply = await service.owner.run(lambda horde: horde.suppose(obs, match, actions))
+    return await service.reply(request, reply)
+
+
+class View:
+    """One step as some readers want it, encoded once for all of them."""
+
+    def __init__(self, latest: dict[str, Any], answers: Answers) -> None:
+        self.latest = latest
+        self.answers = answers
+        self.encoded: dict[bool, bytes] = {}
+
+
+class Feed:
+    """The newest view for one choice of questions. It keeps no others, so a slow reader skips."""
+
+    def __init__(
+        self, service: Service, match: list[str] | None, actions: bool, packed: bool
+    ) -> None:
+        self.form = Format.MSGPACK if packed else Format.JSON
+        self._service = service
+        self._match = match
+        self._actions = actions
+        self._packed = packed
+        self._turn = asyncio.Lock()
+        self._view: View | None = None
+        self._taken_at = 0.0
+        self._change = service.changed
+
+    async def newest(self, max_age: float) -> tuple[View, asyncio.Event]:
+        """A view that is current or younger than `max_age`, and an event set once it is neither."""
+        async with self._turn:
+            allowed = max_age if self._change.is_set() else _RECHECK_SECONDS
+            if self._view is None or time.monotonic() - self._taken_at >= allowed:
+                self._change = self._service.changed
+                view = await self._service.owner.run(self._take)
+                self._taken_at = time.monotonic()
+                if self._view is None or not view.answers.same_as(self._view.answers):
+                    self._view = view
+            return self._view, self._change
+
+    def _take(self, horde: "Horde") -> View:
+        answers = Answers.take(horde, horde.current(), self._match, self._actions)
+        return View(horde.latest(), answers)
+
+    async def encoded(self, view: View, previous: View | None) -> bytes:
+        with_names = self._packed and (
+            previous is None
+            or (
+                previous.answers.names is not view.answers.names
+                and previous.answers.names != view.answers.names
+            )
+        )
+        async with self._turn:
+            if with_names not in view.encoded:
+                message = view.latest | view.answers.fields(self._packed, with_names)
+                view.encoded[with_names] = await self._service.encode(message, self.form)
+        return view.encoded[with_names]
+
+
+_feeds: WeakValueDictionary[tuple[Any, ...], Feed] = WeakValueDictionary()
+
+
+@router.websocket("/watch")
+async def watch(
+    socket: WebSocket,
+    service: Shared,
+    match: Match = None,
+    hz: Annotated[float, Query(gt=0, le=limits.READER_HZ)] = 10.0,
+    actions: Actions = False,
+    packed: bool = False,
+) -> None:
+    if service.readers >= limits.READERS:
+        raise Refusal(429, f"{limits.READERS} readers are connected, which is the limit")
+    key = service, match and tuple(match), actions, packed
+    feed = _feeds.setdefault(key, Feed(service, match, actions, packed))
+    service.readers += 1
+    try:
+        await feed.newest(0)  # Whatever refuses this reader does so before the handshake.
+        await replies.accept(socket)
+        async with asyncio.TaskGroup() as tasks:
+            sending = tasks.create_task(_keep_sending(socket, service, feed, 1 / hz))
+            while (await socket.receive())["type"] == "websocket.receive":
+                pass
+            sending.cancel()
+    finally:
+        service.readers -= 1
+
+
+async def _keep_sending(socket: WebSocket, service: Service, feed: Feed, period: float) -> None:
+    sent: View | None = None
+    with suppress(WebSocketDisconnect, Refusal):  # The reader has left, or the server is leaving.
+        while True:
+            began = time.monotonic()
+            view, change = await feed.newest(min(period / 2, _SHARE_SECONDS))
+            if view is sent:
+                await asyncio.sleep(min(period / 2, _SHARE_SECONDS) if change.is_set() else 0)
+            else:
+                data = await feed.encoded(view, sent)
+                await replies.send(socket, data, feed.form)
+                sent = view
+                fair_share = len(data) * service.readers / limits.READER_BYTES_PER_SECOND
+                await asyncio.sleep(began + max(period, fair_share) - time.monotonic())
+            await service.wait_for(change, _RECHECK_SECONDS)

@@ -1,0 +1,102 @@
+"""Asking, listing, changing and removing questions."""
+
+import asyncio
+import io
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+
+from horde.errors import InvalidInput
+from horde_api.server import limits, openapi
+from horde_api.server.parameters import Match, Name
+from horde_api.server.service import Body, Shared
+
+router = APIRouter(prefix="/v1/questions", tags=["questions"])
+
+
+@router.post("", **openapi.POST_QUESTIONS)
+async def add_questions(
+    request: Request,
+    service: Shared,
+    backfill: Annotated[bool, Query(description="Learn from the recorded past too.")] = False,
+) -> Response:
+    """Ask one question or a list, all or none. Asking the same again changes nothing."""
+    body = await Body.of(request)
+    async with service.editing:
+        prepare = await service.owner.run(lambda horde: horde.prepare)
+        questions = await service.parse(lambda: prepare(body.decode()))
+        slices = await service.owner.run(lambda horde: horde.add_gradually(questions, backfill))
+        # Each slice is a job of its own, so that the robot's frames get in between.
+        while (result := await service.owner.run(lambda _: next(slices))) is None:
+            pass
+        await service.owner.run(lambda _: next(slices, None))
+    service.announce_change()
+    return await service.reply(request, result, 201 if result["created"] else 200)
+
+
+@router.get("", **openapi.GET_QUESTIONS)
+async def list_questions(
+    request: Request,
+    service: Shared,
+    match: Match = None,
+    limit: Annotated[int, Query(ge=0, le=limits.PAGE)] = 1000,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+    sort: Annotated[str | None, Query(**openapi.SORT)] = None,
+) -> Response:
+    """A page of questions with their measures, in the order asked unless sorted."""
+    page = await service.owner.run(lambda horde: horde.questions(match, limit, offset, sort))
+    return await service.reply(request, page)
+
+
+@router.get("/{name}", **openapi.GET_QUESTION)
+async def read_question(request: Request, service: Shared, name: Name) -> Response:
+    """A question's fields, its status, and how good its answer is."""
+    return await service.reply(request, await service.owner.run(lambda horde: horde.question(name)))
+
+
+@router.patch("/{name}", **openapi.PATCH_QUESTION)
+async def change_question(request: Request, service: Shared, name: Name) -> Response:
+    """Change a question's step sizes or safeguards, freeze it, or have it start again."""
+    body = await Body.of(request)
+    async with service.editing:
+        changes = _as_keywords(await service.decode(body))
+        question = await service.owner.run(lambda horde: horde.update(name, **changes))
+    service.announce_change()
+    return await service.reply(request, question)
+
+
+def _as_keywords(changes: Any) -> dict[str, Any]:
+    if not isinstance(changes, dict) or not all(isinstance(key, str) for key in changes):
+        raise InvalidInput('body: got no map of fields; send one such as {"frozen": true}')
+    return changes
+
+
+@router.delete("/{name}", **openapi.DELETE_QUESTION)
+async def remove_question(service: Shared, name: Name) -> Response:
+    """Remove a question and what it has learned."""
+    async with service.editing:
+        await service.owner.run(lambda horde: horde.remove(name))
+    service.announce_change()
+    return Response(status_code=204)
+
+
+@router.get("/{name}/weights", **openapi.GET_WEIGHTS)
+async def read_weights(service: Shared, name: Name) -> Response:
+    """θ as a `.npy` file: [actions, features] or [features]."""
+    weights = await service.owner.run(lambda horde: horde.weights(name))
+    file = io.BytesIO()
+    await asyncio.to_thread(np.save, file, weights, allow_pickle=False)
+    return Response(file.getvalue(), media_type="application/octet-stream")
+
+
+@router.get("/{name}/history", **openapi.GET_HISTORY)
+async def read_history(
+    request: Request,
+    service: Shared,
+    name: Name,
+    after: Annotated[int | None, Query(ge=0, lt=2**62, description="Only later steps.")] = None,
+) -> Response:
+    """Recent predictions with the signals that followed, and a coarse learning curve."""
+    history = await service.owner.run(lambda horde: horde.history(name, after))
+    return await service.reply(request, history)

@@ -1,0 +1,164 @@
+"""Starting the service, and stopping it so that nothing is lost."""
+
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import uvicorn
+from fastapi import APIRouter
+
+from horde.errors import InvalidInput
+from horde_api.server import limits
+from horde_api.server.access import Access, is_loopback
+from horde_api.server.app import create_app
+from horde_api.server.connections import Link, Listener
+from horde_api.server.owner import Owner
+
+if TYPE_CHECKING:
+    from horde import Horde
+
+T = TypeVar("T")
+
+_SWITCH_SECONDS = 0.0002
+_SHUTDOWN_SECONDS = 5
+_POLL_SECONDS = 0.1
+
+
+class Server:
+    """A horde behind a port, on threads of its own.
+
+    As a context manager it is entered once it is ready, and left once the horde is saved.
+    `open_horde` is called on the owner thread while /healthz already answers.
+    """
+
+    def __init__(
+        self,
+        open_horde: Callable[[], "Horde"],
+        host: str = "127.0.0.1",
+        port: int = 8000,
+        routers: Iterable[APIRouter] = (),
+        access: Access | None = None,
+    ) -> None:
+        self.access = access or Access.from_environment(host)
+        if self.access.token is None and not is_loopback(host):
+            raise InvalidInput(f"a server on {host} needs a token; only loopback does without")
+        self._owner = Owner(open_horde)
+        self._listener = Listener(
+            uvicorn.Config(
+                create_app(self._owner, self.access, routers),
+                ws=Link,
+                ws_max_size=limits.BODY_BYTES,
+                ws_ping_timeout=limits.STALL_SECONDS,
+                ws_per_message_deflate=False,
+                lifespan="off",
+                # A URL may hold a token by mistake, so none is logged.
+                access_log=False,
+                log_level="warning",
+                log_config=None,
+                proxy_headers=False,
+                server_header=False,
+                timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            )
+        )
+        self._socket = _listen(host, port)
+        self.port: int = self._socket.getsockname()[1]
+        name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://[{name}]:{self.port}" if ":" in name else f"http://{name}:{self.port}"
+        self._thread = threading.Thread(
+            target=self._listener.run, args=([self._socket],), name="horde-web", daemon=True
+        )
+
+    def __enter__(self) -> Self:
+        self._start()
+        try:
+            self._owner.opened.result()
+        except BaseException:
+            self._stop_listening()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def call(self, job: Callable[["Horde"], T]) -> T:
+        """Run a function on the horde, between frames, and return its result."""
+        return self._owner.submit(job).result()
+
+    def wait(self) -> None:
+        """Block until SIGINT or SIGTERM. Call it on the main thread."""
+        with _stop_signals() as stopping:
+            self._wait_for(stopping)
+
+    def run(self, on_ready: Callable[[], None]) -> None:
+        """Start, serve until SIGINT or SIGTERM, and save. Call it on the main thread."""
+        with _stop_signals() as stopping:
+            self._start()
+            try:
+                while not (stopping or wait([self._owner.opened], _POLL_SECONDS).done):
+                    pass
+                if not stopping:
+                    self._owner.opened.result()
+                    on_ready()
+                    self._wait_for(stopping)
+            finally:
+                self._stop()
+
+    def _wait_for(self, stopping: list[int]) -> None:
+        while not stopping and self._thread.is_alive():
+            self._thread.join(_POLL_SECONDS)
+
+    def _start(self) -> None:
+        # A step gives up the interpreter's lock several times. While another thread is parsing or
+        # encoding, each costs the robot this interval, which is 5 ms unless it is set.
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        self._thread.start()
+        self._owner.start()
+
+    def _stop_listening(self) -> None:
+        self._listener.should_exit = True
+        self._thread.join()
+        self._socket.close()
+
+    def _stop(self) -> None:
+        self._stop_listening()
+        self._owner.stop()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Take the port before the data folder is touched, since this is the likelier failure."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InvalidInput(
+            f"cannot listen on {host} port {port}: {error.strerror}; "
+            "choose another --host or --port"
+        ) from None
+    # Connections inherit this. asyncio would not set it on a socket made this way.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    """A list that receives the first signal to stop. A second one ends the process at once."""
+    received: list[int] = []
+
+    def receive(number: int, _: object) -> None:
+        received.append(number)
+        for each in previous:
+            signal.signal(each, signal.SIG_DFL)
+
+    previous = {each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM)}
+    for each in previous:
+        signal.signal(each, receive)
+    try:
+        yield received
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)

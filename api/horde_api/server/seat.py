@@ -1,0 +1,66 @@
+"""One robot writes at a time. Two would interleave into experience that neither had."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from horde_api.server import limits
+from horde_api.server.connections import Link
+from horde_api.server.refusals import Refusal
+
+_POLL_SECONDS = 0.01
+_HANDOVER_SECONDS = 0.25
+
+
+class Replaced(Exception):
+    """The same run has connected again, and its new connection has the seat."""
+
+
+@dataclass
+class Writer:
+    run: str | None
+    link: Link
+    lease: asyncio.Timeout
+
+
+class Seat:
+    """The right to send frames. Used on the event loop only."""
+
+    def __init__(self) -> None:
+        self.writer: Writer | None = None
+
+    async def wait_until_free(self) -> None:
+        """Return once no robot is connected, or refuse once the connected one shows signs of life.
+
+        A robot is pinged every second, so a living one is soon heard and a dead one is dropped.
+        """
+        # What is heard in the first moments may be the old connection's goodbye.
+        asked = time.monotonic() + _HANDOVER_SECONDS
+        deadline = asked + limits.ROBOT_SILENCE_SECONDS + 2 * limits.ROBOT_PING_SECONDS
+        while self.writer is not None:
+            if self.writer.link.heard_since(asked) or time.monotonic() > deadline:
+                raise Refusal(
+                    409,
+                    "another robot is connected to /v1/stream, and a horde learns from one at a "
+                    "time; close that connection, or start a second server",
+                )
+            await asyncio.sleep(_POLL_SECONDS)
+
+    @asynccontextmanager
+    async def taken(self, run: str | None, link: Link) -> AsyncIterator[Writer]:
+        """Hold the seat. The block ends with `Replaced` if this run connects again."""
+        if self.writer is not None and run is not None and run == self.writer.run:
+            self.writer.lease.reschedule(0)
+        else:
+            await self.wait_until_free()
+        writer = self.writer = Writer(run, link, asyncio.timeout(None))
+        try:
+            async with writer.lease:
+                yield writer
+        except TimeoutError:
+            raise Replaced from None
+        finally:
+            if self.writer is writer:
+                self.writer = None

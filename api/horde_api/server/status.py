@@ -1,0 +1,86 @@
+"""The service's own state: health, status, metrics, the spec and checkpoints."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from horde_api.server import openapi
+from horde_api.server.refusals import Refusal
+from horde_api.server.service import Service, Shared
+
+if TYPE_CHECKING:
+    from horde import Horde
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/healthz", **openapi.GET_HEALTH)
+async def read_health(request: Request, service: Shared) -> Response:
+    """The process is alive. Answers during warm-up and recovery too."""
+    return await service.reply(request, {"status": "alive"})
+
+
+@router.get("/readyz", **openapi.GET_READINESS)
+async def read_readiness(request: Request, service: Shared) -> Response:
+    """The kernels are compiled and the data folder is recovered."""
+    service.owner.check_ready()
+    return await service.reply(request, {"status": "ready"})
+
+
+@router.get("/v1/access", **openapi.GET_ACCESS)
+async def read_access(request: Request, service: Shared) -> Response:
+    """Whether a token is needed, and what the one sent allows."""
+    required = request.app.state.access.token is not None
+    level = request.state.level.name.lower()
+    return await service.reply(request, {"token_required": required, "access": level})
+
+
+@router.get("/v1/status", **openapi.GET_STATUS)
+async def read_status(request: Request, service: Shared) -> Response:
+    """The stream, the questions in sum, memory and storage."""
+    return await service.reply(request, await _status(service))
+
+
+async def _status(service: Service) -> dict[str, Any]:
+    def gather(horde: "Horde") -> dict[str, Any]:
+        return {**horde.status(), "summary": horde.summary()}
+
+    return await service.owner.run(gather) | {
+        "robot_connected": service.seat.writer is not None,
+        "latency_ms": service.metrics.latency_ms(),
+        "readers": service.readers,
+    }
+
+
+@router.get("/metrics", **openapi.GET_METRICS)
+async def read_metrics(service: Shared) -> Response:
+    """For Prometheus."""
+    try:
+        status = await _status(service)
+    except Refusal:
+        status = None
+    return Response(service.metrics.render(status), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/v1/spec", **openapi.GET_SPEC)
+async def read_spec(request: Request, service: Shared) -> Response:
+    """The spec that the server was started with."""
+    spec = await service.owner.run(lambda horde: horde.parsed_spec)
+    return await service.reply(request, await asyncio.to_thread(spec.to_dict))
+
+
+@router.get("/openapi.json", include_in_schema=False)
+async def read_openapi(request: Request, service: Shared) -> Response:
+    spec = await service.owner.run(lambda horde: horde.parsed_spec)
+    return await service.reply(
+        request, await asyncio.to_thread(openapi.document, request.app, spec)
+    )
+
+
+@router.post("/v1/checkpoint", **openapi.POST_CHECKPOINT)
+async def save_checkpoint(request: Request, service: Shared) -> Response:
+    """Save now, and answer once it is on disk. Frames are learned meanwhile."""
+    saving = await service.owner.run(lambda horde: horde.begin_checkpoint())
+    return await service.reply(request, await asyncio.shield(asyncio.wrap_future(saving)))
