@@ -1,0 +1,1 @@
+"""The expression language: parsed into terms, and evaluated as one shared graph."""

@@ -1,0 +1,1 @@
+"""Feature lists, and the kernel that turns signals into feature vectors."""

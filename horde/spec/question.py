@@ -1,0 +1,149 @@
+"""A checked question: a general value function, and the settings it is learned with."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+from horde import checks
+from horde.errors import InvalidInput
+from horde.expressions.terms import Term
+from horde.features.lists import FeatureList
+
+ALGORITHMS = ("gq", "pq", "td", "gtd", "ptd")
+ACTION_VALUES = ("gq", "pq")
+
+DEFAULT_LAMBDA = 0.9
+SETTINGS = ("step_size", "alpha", "aux_ratio", "aux_decay", "trace_limit", "anneal")
+_SAFEGUARDS = {"aux_ratio": 0.1, "aux_decay": 0.1, "trace_limit": 1.0}
+
+
+class InvalidQuestion(InvalidInput):
+    """`field` is the field at fault, so that a form can show the message beside it."""
+
+    field: str | None = None
+
+
+def invalid_question(title: str, problem: object) -> InvalidQuestion:
+    """Return the error for a problem written as "field: what is wrong"."""
+    error = InvalidQuestion(f"{title}: {problem}")
+    if match := re.match(r"(\w+)[:.\[]", str(problem)):
+        error.field = match[1]
+    return error
+
+
+@dataclass(frozen=True, slots=True)
+class Greedy:
+    """The best action by the question's own values; with probability `epsilon`, any action."""
+
+    epsilon: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    """A weight for each action, in the spec's order, not yet normalised."""
+
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Two questions are equal if they define the same thing, however each was written."""
+
+    name: str
+    algorithm: str
+    policy: Greedy | Weights | None
+    reward: Term  # Already scaled, if the question asks for an average.
+    termination: Term
+    outcome: Term
+    discount: Term  # A horizon has become a discount.
+    lam: Term
+    features: FeatureList
+    step_size: float | None  # Exactly one of step_size and alpha is set.
+    alpha: float | None
+    aux_ratio: float
+    aux_decay: float
+    trace_limit: float | None
+    anneal: float | None
+    given: frozenset[str]  # The safeguards that the user set, which are never to be changed.
+    refers: frozenset[str] = field(compare=False)  # Every question named by a pred().
+    source: dict[str, Any] = field(compare=False, repr=False)
+
+    @property
+    def signals(self) -> tuple[Term, ...]:
+        """r, β, z, d and λ, then the policy's weights."""
+        weights = self.policy.terms if isinstance(self.policy, Weights) else ()
+        return (self.reward, self.termination, self.outcome, self.discount, self.lam, *weights)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the question as it was written, with its template filled in."""
+        return dict(checks.plain(self.name, self.source))
+
+    def fields(self) -> dict[str, Any]:
+        """Return every field, with the defaults filled in."""
+        written = {key: value for key, value in self.to_dict().items() if value is not None}
+        return {
+            "name": self.name,
+            "policy": written.get("policy"),
+            "termination": written.get("termination", 0),
+            "outcome": written.get("outcome", 0),
+            "reward": written.get("reward", written.get("cumulant", 0)),
+            "discount": written.get("discount", self.discount.constant),
+            "horizon": written.get("horizon"),
+            "average": written.get("average", False),
+            "lambda": written.get("lambda", DEFAULT_LAMBDA),
+            "features": written.get("features", "default"),
+            "algorithm": self.algorithm,
+            **{name: getattr(self, name) for name in SETTINGS},
+        }
+
+    def with_settings(self, changes: Mapping[str, Any]) -> "Question":
+        """Return the question with other step sizes or safeguards."""
+        try:
+            changes = checks.plain("changes", checks.mapping("changes", changes))
+            for name in changes:
+                if name not in SETTINGS:
+                    raise InvalidInput(_unchangeable(name, self.fields()))
+            source = dict(self.source)
+            if changes.get("step_size") is not None or changes.get("alpha") is not None:
+                source.pop("step_size", None)
+                source.pop("alpha", None)
+            source.update(changes)
+            return replace(self, **parse_settings(source), source=source)
+        except InvalidInput as error:
+            raise invalid_question(f"question {self.name!r}", error) from None
+
+
+def _unchangeable(name: str, fields: Mapping[str, Any]) -> str:
+    if name not in fields:
+        return checks.unknown("setting", name, (*SETTINGS, "frozen", "restart"))
+    return (
+        f"{name}: cannot be changed; remove the question and ask it again. "
+        f"These can: {', '.join(SETTINGS)}"
+    )
+
+
+def parse_settings(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of a `Question` that say how fast and how carefully it learns."""
+    settings: dict[str, Any] = {"step_size": None, "alpha": None, "anneal": None, **_SAFEGUARDS}
+    for name in SETTINGS:
+        if raw.get(name) is not None:
+            check = checks.number if name in ("aux_ratio", "aux_decay") else checks.positive
+            settings[name] = check(name, raw[name])
+    given = tuple(name for name in _SAFEGUARDS if raw.get(name) is not None)
+    if raw.get("trace_limit", 1) is None:  # Here alone, null is a setting: no limit.
+        settings["trace_limit"] = None
+        given += ("trace_limit",)
+    if settings["alpha"] is not None and settings["step_size"] is not None:
+        raise InvalidInput("alpha: give either `step_size` or `alpha`, not both")
+    if settings["alpha"] is None and settings["step_size"] is None:
+        settings["step_size"] = 0.1
+    settings["given"] = _shared_set(given)
+    return settings
+
+
+@cache
+def _shared_set(names: tuple[str, ...]) -> frozenset[str]:
+    """A set of its own would be a fifth of a question's memory."""
+    return frozenset(names)
