@@ -1,0 +1,38 @@
+"""Horde: thousands of predictive questions that learn from one robot's stream."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from horde.errors import (
+    Conflict,
+    HordeError,
+    InvalidInput,
+    OutOfSequence,
+    OverBudget,
+    StorageError,
+    UnknownQuestion,
+)
+
+__all__ = [
+    "Conflict",
+    "Horde",
+    "HordeError",
+    "InvalidInput",
+    "OutOfSequence",
+    "OverBudget",
+    "Predictions",
+    "StorageError",
+    "UnknownQuestion",
+]
+
+if TYPE_CHECKING:
+    from horde.horde import Horde
+    from horde.predictions import Predictions
+else:
+    # These bring in NumPy and numba, which `horde --help` should not wait for.
+    _HOMES = {"Horde": "horde.horde", "Predictions": "horde.predictions"}
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'horde' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,40 @@
+"""A change to a question that keeps its meaning."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from horde.errors import InvalidInput
+from horde.spec import Question
+
+if TYPE_CHECKING:
+    from horde.learner import Learner
+    from horde.shards import Shards
+
+SWITCHES = ("frozen", "restart")
+
+
+class Change(NamedTuple):
+    before: Question
+    after: Question
+    frozen: bool | None = None
+    restart: bool = False
+
+    @classmethod
+    def parse(cls, question: Question, changes: Mapping[str, Any]) -> Self:
+        for field in SWITCHES:
+            if not isinstance(changes.get(field, False), bool | np.bool_):
+                raise InvalidInput(f"{field} must be true or false, got {changes[field]!r:.80}")
+        settings = {field: value for field, value in changes.items() if field not in SWITCHES}
+        after = question.with_settings(settings) if settings else question
+        frozen = bool(changes["frozen"]) if "frozen" in changes else None
+        return cls(question, after, frozen, bool(changes.get("restart")))
+
+    def apply(self, learner: "Learner | Shards") -> None:
+        if self.after != self.before:
+            learner.update(self.after)
+        if self.restart:
+            learner.restart(self.after.name)
+        if self.frozen is not None:
+            learner.freeze(self.after.name, self.frozen)

@@ -1,0 +1,151 @@
+"""The stored questions, and the changes made to them.
+
+Every write raises the `revision` by one, which orders it against the others and against
+checkpoints. A question that is removed leaves no trace: nothing that is left can depend on it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from horde.changes import Change
+from horde.spec import Question, Spec
+from horde.spec.question import SETTINGS, parse_settings
+from horde.store.database import Database
+from horde.store.records import decode_json, encode_json
+from horde.store.specs import StoredSpec, carry_over, stored_specs, stream_of
+
+NOT_YET = 2**62  # The revision at which a question that is still backfilling went live.
+
+
+class Row(NamedTuple):
+    """A question that learns from step `born` on, and went live at step `joined`, if it has."""
+
+    serial: int
+    question: Question
+    born: int
+    joined: int | None
+    revision: int
+
+
+class LoggedChange(NamedTuple):
+    revision: int
+    step: int
+    change: Change
+
+
+class Catalogue:
+    def __init__(self, database: Database, spec: Spec) -> None:
+        self._database = database
+        self._spec = spec
+        self._meta = dict(database.query("SELECT key, value FROM meta"))
+        self.id: str = self._meta["id"]
+        self.revision: int = self._meta["revision"]
+        self.published: int = self._meta["published"]  # Later serial numbers are only staged.
+        self.specs = stored_specs(database)
+
+    def rows(self, staged: bool = False) -> list[Row]:
+        """Return the questions in order of registration, parsed for the present spec."""
+        folder = self._database.folder
+        records = self._database.query(
+            "SELECT spec, body, serial, born, joined, revision FROM questions "
+            "WHERE serial < ? ORDER BY serial",
+            NOT_YET if staged else self.published,
+        )
+        specs = {stored.id: stored.spec for stored in self.specs}
+        rows = []
+        for number, group in groupby(records, lambda record: record[0]):
+            alike = list(group)
+            sources = [decode_json(record[1], folder, "a stored question") for record in alike]
+            questions = carry_over(folder, sources, specs[number], self.specs[-1].spec, self._spec)
+            for (_, _, serial, *when), question in zip(alike, questions, strict=True):
+                rows.append(Row(serial, question, *when))
+        return rows
+
+    def changes(self, rows: Sequence[Row], after: int) -> list[LoggedChange]:
+        """Return what has been done to these questions since a revision, in order."""
+        questions = {row.serial: row.question for row in rows}
+        changes = []
+        for revision, step, serial, body in self._database.query(
+            "SELECT revision, step, serial, body FROM changes WHERE revision > ? ORDER BY 1", after
+        ):
+            if serial in questions:
+                *settings, frozen, restart = decode_json(body, self._database.folder, "a change")
+                old, new = (replace(questions[serial], **parse_settings(s)) for s in settings)
+                changes.append(LoggedChange(revision, step, Change(old, new, frozen, restart)))
+        return changes
+
+    def asked(self) -> dict[str, Any]:
+        """Return the questions, as written, that the spec had at the last start."""
+        if "asked" not in self._meta:
+            return {}
+        return dict(decode_json(self._meta["asked"], self._database.folder, "the stored spec"))
+
+    def oldest_needed(self, revision: int) -> int | None:
+        """Return the first step of any question that went live after a revision, or has yet to."""
+        step: int | None = self._database.value(
+            "SELECT min(born) FROM questions WHERE revision > ?", revision
+        )
+        return step
+
+    def adopt_stream(self, step: int) -> None:
+        """Record that frames and questions from here on are under the present spec."""
+        body = encode_json(stream_of(self._spec))
+        if not self.specs or body != encode_json(stream_of(self.specs[-1].spec)):
+            number = len(self.specs)
+            self._database.write(("INSERT INTO specs VALUES (?, ?, ?)", [(number, step, body)]))
+            self.specs.append(StoredSpec(number, step, self._spec))
+
+    def adopt_questions(self) -> None:
+        body = encode_json({question.name: question.source for question in self._spec.questions})
+        if body != self._meta.pop("asked", None):
+            self._database.write(("INSERT OR REPLACE INTO meta VALUES ('asked', ?)", [(body,)]))
+
+    def stage(
+        self, questions: Sequence[Question], serials: Mapping[str, int], born: int, backfill: bool
+    ) -> None:
+        """Write part of a batch. A restart ignores it until the batch is published."""
+        when = (born, None, NOT_YET) if backfill else (born, born, self.revision + 1)
+        rows = [
+            (serials[question.name], self.specs[-1].id, *when, encode_json(question.source))
+            for question in questions
+        ]
+        self._write(("INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?)", rows))
+
+    def discard_staged(self) -> None:
+        if self._database.value("SELECT 1 FROM questions WHERE serial >= ?", self.published):
+            self._write(("DELETE FROM questions WHERE serial >= ?", [(self.published,)]))
+
+    def publish(self, next_serial: int) -> None:
+        self._write(("UPDATE meta SET value = ? WHERE key = 'published'", [(next_serial,)]))
+        self.published = next_serial
+
+    def join(self, serials: Sequence[int], step: int) -> None:
+        rows = [(step, self.revision + 1, serial) for serial in serials]
+        self._write(("UPDATE questions SET joined = ?, revision = ? WHERE serial = ?", rows))
+
+    def change(self, serial: int, change: Change, step: int) -> None:
+        settings = (_settings(change.before), _settings(change.after))
+        body = encode_json([*settings, change.frozen, change.restart])
+        source = encode_json(change.after.source)
+        self._write(
+            ("INSERT INTO changes VALUES (?, ?, ?, ?)", [(self.revision + 1, step, serial, body)]),
+            ("UPDATE questions SET body = ? WHERE serial = ?", [(source, serial)]),
+        )
+
+    def remove(self, serials: Sequence[int]) -> None:
+        rows = [(serial,) for serial in serials]
+        self._write(
+            ("DELETE FROM questions WHERE serial = ?", rows),
+            ("DELETE FROM changes WHERE serial = ?", rows),
+        )
+
+    def _write(self, *statements: tuple[str, Sequence[Sequence[object]]]) -> None:
+        advance = ("UPDATE meta SET value = ? WHERE key = 'revision'", [(self.revision + 1,)])
+        self._database.write(*statements, advance, size=200 * len(statements[0][1]))
+        self.revision += 1
+
+
+def _settings(question: Question) -> dict[str, Any]:
+    return {name: question.source[name] for name in SETTINGS if name in question.source}

@@ -1,0 +1,99 @@
+"""One checkpoint: an uncompressed .npz of plain arrays, with a JSON manifest beside them.
+
+The zip format gives every member a CRC-32, which is checked whenever one is read.
+"""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from horde.learner import Part, Snapshot
+from horde.store.database import FORMAT, too_new
+
+MANIFEST = "manifest.json"
+SYNC_BYTES = 8 << 20  # A long backlog for the disk would hold up the log's own syncs.
+
+
+class Mark(NamedTuple):
+    """A moment in a horde's life: the frames accepted, and the changes made to questions."""
+
+    step: int
+    revision: int
+
+    @property
+    def file(self) -> str:
+        return f"checkpoint-{self.step:012d}-{self.revision}.npz"
+
+
+def write(path: Path, header: Mapping[str, Any], snapshot: Snapshot) -> None:
+    numbers = count()
+    synced = 0
+    with path.open("wb") as file:
+
+        def put(arrays: Mapping[str, NDArray[Any]]) -> dict[str, str]:
+            nonlocal synced
+            # Keys can be whole expressions, so members are numbered and the manifest names them.
+            members = {key: f"{next(numbers)}.npy" for key in arrays}
+            for key, array in arrays.items():
+                with archive.open(members[key], "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+                if file.tell() - synced > SYNC_BYTES:
+                    os.fsync(file.fileno())
+                    synced = file.tell()
+            return members
+
+        with zipfile.ZipFile(file, "w") as archive:
+            manifest = {"format": FORMAT, **header, "context": put(snapshot.context)}
+            manifest["parts"] = [
+                {"names": part.names, "arrays": put(part.arrays)} for part in snapshot.parts()
+            ]
+            archive.writestr(MANIFEST, json.dumps(manifest))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+class CheckpointFile:
+    """A checkpoint that has been read through once and found whole."""
+
+    def __init__(self, path: Path) -> None:
+        """Raise ValueError if it is damaged."""
+        self._path = path
+        try:
+            with zipfile.ZipFile(path) as archive:
+                self.manifest: dict[str, Any] = json.loads(archive.read(MANIFEST))
+                if self.manifest["format"] <= FORMAT:
+                    parts = [part["arrays"] for part in self.manifest["parts"]]
+                    for members in (self.manifest["context"], *parts):
+                        for member in members.values():
+                            archive.read(member)
+        except Exception as error:  # A flipped bit can make zipfile raise almost anything.
+            raise ValueError(f"{path.name} cannot be read ({error})") from error
+        if self.manifest["format"] > FORMAT:
+            raise too_new(path.parent, self.manifest["format"])
+        self.mark = Mark(self.manifest["position"]["step"], self.manifest["revision"])
+
+    def context(self) -> dict[str, NDArray[Any]]:
+        with zipfile.ZipFile(self._path) as archive:
+            return _arrays(archive, self.manifest["context"])
+
+    def parts(self, names: set[str]) -> Iterator[Part]:
+        """Yield the parts that hold any of these questions."""
+        with zipfile.ZipFile(self._path) as archive:
+            for part in self.manifest["parts"]:
+                if not names.isdisjoint(part["names"]):
+                    yield Part(part["names"], _arrays(archive, part["arrays"]))
+
+
+def _arrays(archive: zipfile.ZipFile, members: Mapping[str, str]) -> dict[str, NDArray[Any]]:
+    arrays = {}
+    for key, name in members.items():
+        with archive.open(name) as member:
+            arrays[key] = np.lib.format.read_array(member, allow_pickle=False)
+    return arrays

@@ -1,0 +1,43 @@
+"""Read the recorded frames from outside, whether or not a horde holds the folder."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from horde.errors import StorageError
+from horde.frames import FrameChecker
+from horde.spec import Spec
+from horde.store.database import FILE, Reader
+from horde.store.log import FrameReader
+from horde.store.specs import stored_specs
+
+
+def recorded_frames(folder: str | Path) -> tuple[Spec, Iterator[dict[str, Any]]]:
+    """Return the folder's latest spec, without questions, and the frames kept at this moment.
+
+    Every frame that began afresh has `reset`, whatever the cause was.
+    """
+    folder = Path(folder)
+    if not (folder / FILE).is_file():
+        raise StorageError(f"{folder} is not a horde's data folder: it has no {FILE}")
+    database = Reader(folder)
+    try:
+        database.check_format()
+        database.query("BEGIN")  # One view throughout, however much is trimmed meanwhile.
+        specs = stored_specs(database)
+        if not specs:
+            raise StorageError(f"nothing has been recorded in {folder} yet")
+    except StorageError:
+        database.close()
+        raise
+    spec = specs[-1].spec
+    return spec, _frames(FrameReader(database, specs, spec), FrameChecker(spec))
+
+
+def _frames(reader: FrameReader, checker: FrameChecker) -> Iterator[dict[str, Any]]:
+    with closing(reader):
+        for frames in reader.read(*reader.bounds()):
+            for frame in frames:
+                frame.reset = frame.first
+                yield checker.to_dict(frame)

@@ -1,0 +1,208 @@
+"""A data folder, held by one horde: its log, its questions and its checkpoints."""
+
+import fcntl
+import os
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from horde.errors import StorageError
+from horde.learner import Learner
+from horde.sequence import RESEND_WINDOW, Position, Sequencer
+from horde.spec import Spec
+from horde.store.catalogue import Catalogue, Row
+from horde.store.checkpoint_file import CheckpointFile, Mark
+from horde.store.checkpoints import BEGINNING, Checkpoints, Outcome, marks_in
+from horde.store.database import Database, Reader, damaged
+from horde.store.edits import Edits, plan_edits
+from horde.store.log import CHUNK, FrameReader, Log
+from horde.store.recovery import Recovery
+from horde.store.specs import check_stream
+
+if TYPE_CHECKING:
+    from horde.shards import Shards
+
+
+class Store:
+    """Opening one only reads. Whatever can stop a start does so before `recover` first writes."""
+
+    def __init__(self, folder: Path, spec: Spec, log_limit: int, checkpoint_every: float) -> None:
+        self._folder = folder
+        self._spec = spec
+        self._every = checkpoint_every
+        self._notes: list[str] = []
+        with ExitStack() as resources, _explained(folder):
+            resources.callback(os.close, _lock(folder))
+            self.database = Database(folder, may_create=not marks_in(folder))
+            resources.callback(self.database.close)
+            self.database.check_format()
+            self.catalogue = Catalogue(self.database, spec)
+            if self.catalogue.specs:
+                check_stream(folder, self.catalogue.specs[-1].spec, spec)
+            self.log = self._open_log(log_limit)
+            self.checkpoints = Checkpoints(self.database)
+            resources.callback(self.checkpoints.close)
+            self._resources = resources.pop_all()
+        self._floor: tuple[object, int] = (None, 0)
+        self._requested: Outcome | None = None
+        self._note_checkpoint()
+
+    def _open_log(self, limit: int) -> Log:
+        return Log(self.database, self.catalogue.specs, self._spec, limit, self._oldest_needed)
+
+    def open_reader(self) -> FrameReader:
+        """Return a way into the log for another thread."""
+        return FrameReader(Reader(self._folder), self.catalogue.specs, self._spec)
+
+    def notes(self) -> list[str]:
+        failures = (self.database.failure, self.checkpoints.failure)
+        return [failure for failure in failures if failure] + self._notes
+
+    def close(self) -> None:
+        if self._requested is not None:
+            self._requested.set_exception(StorageError("the horde was closed before it could save"))
+        self._resources.close()
+
+    # Starting
+
+    def plan(self) -> tuple[list[Row], Edits]:
+        """Return the stored questions, and what the spec asks beyond them."""
+        rows = self.catalogue.rows()
+        stored = {row.question.name: row.question for row in rows}
+        edits = plan_edits(self._folder, self._spec, self.catalogue.asked(), stored)
+        self._notes += edits.notes
+        return rows, edits
+
+    def recover(self, rows: list[Row], learner: "Learner | Shards", sequencer: Sequencer) -> None:
+        """Restore all that was acknowledged, then open the folder for writing."""
+        base = self._newest_sound_checkpoint()
+        mark = BEGINNING if base is None else base.mark
+        if base is not None:
+            sequencer.position = Position(**base.manifest["position"])
+        self._recall(sequencer, mark.step)
+        recovery = Recovery(self._spec, self.catalogue, self.log, base, rows)
+        recovery.run(learner, self.log.end, sequencer.accept)
+        with _explained(self._folder):
+            self.database.make_writable()
+            self.checkpoints.tidy(mark)
+        self.catalogue.discard_staged()
+        self.catalogue.adopt_stream(self.log.end)
+        self.log = self._open_log(self.log.limit)
+        self._note_checkpoint()
+        if self.log.end > mark.step:
+            self.checkpoint_soon()  # Or a server that keeps being killed has ever more to redo.
+
+    def _recall(self, sequencer: Sequencer, stop: int) -> None:
+        """Show the sequencer the frames that a robot might send again."""
+        whole = True
+        for start in range(max(self.log.oldest, self.log.end - RESEND_WINDOW), stop, CHUNK):
+            try:
+                sequencer.remember(next(self.log.read(start, min(start + CHUNK, stop))))
+            except StorageError:
+                whole = False  # The checkpoint has all that was learned from them.
+        if not whole:
+            self._notes.append(
+                "some old frames in the log are damaged; backfill and export cannot get past them"
+            )
+
+    def _newest_sound_checkpoint(self) -> CheckpointFile | None:
+        """Return the checkpoint to start from, or None to start from the first frame."""
+        problems = []
+        for mark in reversed(self.checkpoints.kept):
+            try:
+                base = CheckpointFile(self._folder / mark.file)
+            except ValueError as error:
+                problems.append(str(error))
+                continue
+            if base.manifest["folder"] != self.catalogue.id or base.mark != mark:
+                raise damaged(self._folder, f"{mark.file} was renamed or is from another folder")
+            if mark.step > self.log.end or mark.revision > self.catalogue.revision:
+                raise damaged(self._folder, f"the log ends before {mark.file} was written")
+            break
+        else:
+            base = None
+        if self.log.oldest > (0 if base is None else base.mark.step):
+            lost = "; ".join(problems) or "a checkpoint is missing"
+            raise damaged(
+                self._folder, f"{lost}, and the log has been trimmed since the one before"
+            )
+        self._notes += [f"{problem}; all was recovered from the log" for problem in problems]
+        return base
+
+    def rebuild(self, learner: "Shards", names: Collection[str], step: int) -> None:
+        """Restore some questions, as they were after `step` frames, in a new and empty learner."""
+        rows = [row for row in self.catalogue.rows(staged=True) if row.question.name in names]
+        base = self._newest_sound_checkpoint()
+        Recovery(self._spec, self.catalogue, self.log, base, rows).run(learner, step)
+
+    # Checkpoints
+
+    def checkpoint_due(self) -> bool:
+        # The log cannot be trimmed past the older checkpoint, so it sets their pace too.
+        due = self.log.written >= self._due_at_size or time.monotonic() >= self._due_at_time
+        return due and not self.checkpoints.busy
+
+    def checkpoint_soon(self) -> None:
+        self._due_at_time = 0.0
+
+    def _note_checkpoint(self) -> None:
+        self._due_at_time = time.monotonic() + self._every
+        self._due_at_size = self.log.written + self.log.limit // 6
+
+    def begin_checkpoint(self, learner: "Learner | Shards", position: Position) -> Outcome:
+        """Start one now; or, while one is being written, when the owner next finds it due."""
+        if self._requested is None:
+            self._requested = Outcome()
+            self._requested.set_running_or_notify_cancel()  # Waiters share it, so none may cancel.
+        outcome = self._requested
+        if self.checkpoints.busy:
+            self.checkpoint_soon()
+            return outcome
+        self._note_checkpoint()
+        mark = Mark(position.step, self.catalogue.revision)
+        if mark == self.checkpoints.newest and (self._folder / mark.file).exists():
+            outcome.set_result(self.checkpoints.describe(mark))
+        else:
+            header = {"folder": self.catalogue.id, "revision": mark.revision}
+            snapshot = learner.snapshot()
+            self.checkpoints.begin(mark, header | {"position": asdict(position)}, snapshot, outcome)
+        self._requested = None
+        return outcome
+
+    def _oldest_needed(self) -> int:
+        """Return the first step that recovery from the older checkpoint, or a backfill, reads."""
+        fallback = self.checkpoints.fallback
+        key = (fallback, self.catalogue.revision)
+        if self._floor[0] != key:
+            born = self.catalogue.oldest_needed(fallback.revision)
+            self._floor = (key, fallback.step if born is None else min(born, fallback.step))
+        return self._floor[1]
+
+
+def _lock(folder: Path) -> int:
+    """Lock the folder itself: that needs no file, and the lock dies with the process."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise StorageError(
+            f"the data folder {folder} is in use by another horde; "
+            "stop that one, or give this one a folder of its own"
+        ) from None
+    return descriptor
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"cannot use {folder} as the data folder ({error.strerror}); "
+            "choose a folder that this user may write to"
+        ) from error
