@@ -5,7 +5,9 @@ import sys
 import typer
 
 from horde.errors import HordeError
+from horde_api.cli import questions
 from horde_api.cli.serve import serve
+from horde_api.cli.watch import watch
 
 app = typer.Typer(
     name="horde",
@@ -21,6 +23,8 @@ def horde() -> None:
 
 
 app.command()(serve)
+app.add_typer(questions.app, name="questions", no_args_is_help=True)
+app.command()(watch)
 
 
 def main() -> None:

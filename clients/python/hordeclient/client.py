@@ -90,7 +90,7 @@ class AsyncClient:
         return cast(NDArray[np.float32], np.load(io.BytesIO(response.content), allow_pickle=False))
 
     async def history(self, name: str, after: int | None = None) -> History:
-        """Return a question's recent frames, from step `after` on, and its learning curve."""
+        """Return a question's recent frames, those past step `after`, and its learning curve."""
         return cast(History, await self._call("GET", f"{_path(name)}/history", after=after))
 
     async def step(

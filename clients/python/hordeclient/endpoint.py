@@ -20,6 +20,7 @@ from hordeclient import wire
 from hordeclient.errors import InvalidInput, Unavailable
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+OPEN_TIMEOUT = 15.0  # The server may take some seconds to find that the last robot is dead.
 PING_INTERVAL = 5.0
 PING_TIMEOUT = 20.0
 
@@ -87,7 +88,7 @@ class Endpoint:
                 ssl=self._tls,
                 compression=None,
                 max_size=None,
-                open_timeout=min(self.timeout, 10),
+                open_timeout=OPEN_TIMEOUT,
                 close_timeout=1,
                 ping_interval=PING_INTERVAL,
                 ping_timeout=PING_TIMEOUT,

@@ -14,16 +14,19 @@ Frames: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 MAX_BYTES = 64 * 2**20
 
-# The messages on the wire at once. Only these can reach the server twice, and they are all that a
-# keepalive ping has to wait behind.
+# A message goes out only while fewer than WINDOW frames are on the wire. Those are all that a
+# keepalive ping has to wait behind, and all that can reach the server twice: with the longest list
+# they stay well within the frames that it remembers.
 WINDOW = 64
+MAX_LIST = 8000
 
 
 @dataclass(frozen=True, eq=False)
 class Letter:
-    """One message, and the number of its last frame."""
+    """One message, how many frames it holds, and the number of the last."""
 
     seq: int
+    frames: int
     message: bytes
 
 
@@ -41,9 +44,11 @@ class Outbox:
         self._on_wire: deque[Letter] = deque()
         self._waiting: deque[Letter] = deque()
         self._bytes = 0
+        self._frames = 0
+        self._frames_on_wire = 0
 
     def __len__(self) -> int:
-        return len(self._on_wire) + len(self._waiting)
+        return self._frames
 
     @property
     def full(self) -> bool:
@@ -53,13 +58,17 @@ class Outbox:
         """Queue a copy of one frame, or of a list of them, as one message."""
         numbered: Frames
         if isinstance(frames, Mapping):
-            numbered = self._numbered(frames)
+            numbered, count = self._numbered(frames), 1
+        elif 0 < len(frames) <= MAX_LIST:
+            numbered, count = [self._numbered(frame) for frame in frames], len(frames)
         else:
-            numbered = [self._numbered(frame) for frame in frames]
+            self.skip()
+            raise InvalidInput(f"frames: got {len(frames):,}; send 1 to {MAX_LIST:,} at a time")
         # Numbered first, so that a frame that cannot be encoded leaves its hole too.
-        letter = Letter(self._next_seq - 1, wire.pack(numbered))
+        letter = Letter(self._next_seq - 1, count, wire.pack(numbered))
         self._waiting.append(letter)
         self._bytes += len(letter.message)
+        self._frames += count
         return letter
 
     def _numbered(self, frame: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,20 +88,25 @@ class Outbox:
     @property
     def ready(self) -> bool:
         """Whether `take` has a message to give."""
-        return bool(self._waiting) and len(self._on_wire) < WINDOW
+        return bool(self._waiting) and self._frames_on_wire < WINDOW
 
     def take(self) -> bytes:
         """Return the next message to put on the wire."""
-        self._on_wire.append(self._waiting.popleft())
-        return self._on_wire[-1].message
+        letter = self._waiting.popleft()
+        self._on_wire.append(letter)
+        self._frames_on_wire += letter.frames
+        return letter.message
 
     def answered(self) -> Letter:
         """Forget the oldest message on the wire, and return it."""
         letter = self._on_wire.popleft()
         self._bytes -= len(letter.message)
+        self._frames -= letter.frames
+        self._frames_on_wire -= letter.frames
         return letter
 
     def rewind(self) -> None:
         """Queue again what a broken connection left unanswered."""
         self._waiting.extendleft(reversed(self._on_wire))
         self._on_wire.clear()
+        self._frames_on_wire = 0

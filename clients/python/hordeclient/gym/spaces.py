@@ -1,0 +1,196 @@
+"""Gymnasium's spaces as Horde's sensors and actions."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from hordeclient.errors import InvalidInput
+
+EPISODE_SENSORS = ("reward", "terminated", "truncated")
+LARGEST_SPLIT_BOX = 64  # A larger Box, such as an image, becomes one array sensor.
+MOST_ACTIONS = 256
+UNBOUNDED = 1e9  # Environments write "no bound" as inf, or as their type's largest number.
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class _Sensor:
+    name: str
+    low: float
+    high: float
+    discrete: bool = False
+    size: int | None = None
+
+
+class Sensors:
+    """Splits the observations of one space into named sensors."""
+
+    def __init__(self, space: spaces.Space[Any], names: Sequence[str] | None) -> None:
+        self._space = space
+        self.all = list(_sensors(space, "state"))
+        if names is not None:
+            _check_count("names", names, [sensor.name for sensor in self.all])
+            self.all = [replace(old, name=new) for old, new in zip(self.all, names, strict=True)]
+        self.names = [sensor.name for sensor in self.all]
+        name, uses = Counter([*self.names, *EPISODE_SENSORS]).most_common(1)[0]
+        if uses > 1:
+            raise InvalidInput(f"names: two sensors would be called {name!r}; choose other names")
+
+    def read(self, observation: Any) -> dict[str, Any]:
+        return dict(zip(self.names, _values(self._space, observation), strict=True))
+
+
+class Actions:
+    """Numbers the actions of a discrete space, and every combination of a compound one."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            raise InvalidInput(
+                f"action space: got {space}; Horde needs Discrete, MultiDiscrete or MultiBinary, "
+                "so discretise the actions with a wrapper first"
+            )
+        self._space = space
+        parts = list(_sensors(space, "action"))
+        self._starts = np.array([int(part.low) for part in parts])
+        self._shape = tuple(int(part.high - part.low) + 1 for part in parts)
+        if prod(self._shape) > MOST_ACTIONS:
+            raise InvalidInput(
+                f"action space: {space} has {prod(self._shape):,} actions; "
+                f"reduce them to at most {MOST_ACTIONS} with a wrapper"
+            )
+        combinations = [self._starts + index for index in np.ndindex(self._shape)]
+        self.names = ["a" + "_".join(map(str, action)) for action in combinations]
+        self._indices = {tuple(action.tolist()): i for i, action in enumerate(combinations)}
+
+    def index(self, action: Any) -> int:
+        try:
+            return self._indices[tuple(np.ravel(action).tolist())]
+        except KeyError:
+            raise InvalidInput(f"action: got {action!r}, which is not in {self._space}") from None
+
+
+def make_spec(
+    env: gymnasium.Env[Any, Any],
+    *,
+    names: Sequence[str] | None = None,
+    ranges: Mapping[str, Range | None] | None = None,
+    actions: Sequence[str] | None = None,
+    rate_hz: float = 1.0,
+) -> dict[str, Any]:
+    """Return the spec of an environment's stream, as plain values and without questions.
+
+    `names` and `actions` replace the names derived from the spaces, in order. `ranges` gives a
+    sensor's usual range, or None to keep it out of the features; its key "*" stands for every other
+    sensor that the space leaves unbounded. At the default `rate_hz`, horizons count steps.
+    """
+    sensors = Sensors(env.observation_space, names).all
+    action_names = Actions(env.action_space).names
+    if actions is not None:
+        _check_count("actions", actions, action_names)
+    usual = _ranges(sensors, ranges or {})
+    fields: dict[str, dict[str, Any]] = {}
+    for sensor in sensors:
+        fields[sensor.name] = {"range": usual[sensor.name]} if sensor.name in usual else {}
+        if sensor.size is not None:
+            fields[sensor.name]["size"] = sensor.size
+    return {
+        "rate_hz": rate_hz,
+        "sensors": fields | {name: {} for name in EPISODE_SENSORS},
+        "actions": list(actions or action_names),
+        "features": {"default": _features([s for s in sensors if s.name in usual])},
+    }
+
+
+def _ranges(sensors: list[_Sensor], given: Mapping[str, Range | None]) -> dict[str, list[float]]:
+    """Return the range of each sensor that has one."""
+    names = [sensor.name for sensor in sensors]
+    if unknown := set(given) - {"*", *names}:
+        raise InvalidInput(f"ranges: there is no sensor {min(unknown)!r}; choose from {names}")
+    chosen: dict[str, Range | None] = {}
+    for sensor in sensors:
+        if sensor.name in given:
+            chosen[sensor.name] = given[sensor.name]
+        elif sensor.low > -UNBOUNDED and sensor.high < UNBOUNDED:
+            chosen[sensor.name] = (sensor.low, sensor.high) if sensor.low < sensor.high else None
+        elif "*" in given:
+            chosen[sensor.name] = given["*"]
+    if lacking := [name for name in names if name not in chosen]:
+        example = ", ".join(f'"{name}": (-1, 1)' for name in lacking[:2])
+        raise InvalidInput(
+            f"ranges: the observation space does not bound {', '.join(lacking)}; give the range "
+            f'where each usually lies, as in ranges={{{example}}}, or one for all under "*"'
+        )
+    return {name: [float(end) for end in ends] for name, ends in chosen.items() if ends is not None}
+
+
+def _features(sensors: list[_Sensor]) -> list[Any]:
+    features: list[Any] = ["bias"]
+    if continuous := [_term(sensor.name) for sensor in sensors if not sensor.discrete]:
+        features.append({"tiles": {"each": continuous}})
+    for sensor in sensors:
+        if sensor.discrete:
+            code = _term(sensor.name) + (f" - {int(sensor.low)}" if sensor.low else "")
+            features.append({"one_hot": {"of": code, "size": int(sensor.high - sensor.low) + 1}})
+    return features
+
+
+def _term(name: str) -> str:
+    return f"obs({name!r})"  # Also right for a sensor called `dt` or `pole angle`.
+
+
+def _check_count(field: str, given: Sequence[str], derived: list[str]) -> None:
+    if isinstance(given, str) or len(given) != len(derived):
+        raise InvalidInput(f"{field}: got {given!r}; give a list with one for each of {derived}")
+
+
+def _sensors(space: spaces.Space[Any], name: str) -> Iterator[_Sensor]:
+    """Yield a space's sensors, in the order of `_values`."""
+    if isinstance(space, spaces.Dict):
+        for key, part in space.spaces.items():
+            yield from _sensors(part, name + "_" + re.sub(r"\W", "_", str(key)))
+    elif isinstance(space, spaces.Tuple):
+        for position, part in enumerate(space.spaces):
+            yield from _sensors(part, f"{name}_{position}")
+    elif isinstance(space, spaces.Box) and space.low.size > LARGEST_SPLIT_BOX:
+        yield _Sensor(name, float(space.low.min()), float(space.high.max()), size=space.low.size)
+    else:
+        lows, highs = (np.ravel(ends).tolist() for ends in _bounds(space))
+        for position, (low, high) in enumerate(zip(lows, highs, strict=True)):
+            label = name if len(lows) == 1 else f"{name}_{position}"
+            yield _Sensor(label, low, high, discrete=not isinstance(space, spaces.Box))
+
+
+def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    if isinstance(space, spaces.Discrete):
+        return space.start, space.start + space.n - 1
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, space.start + space.nvec - 1
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape), np.ones(space.shape)
+    raise InvalidInput(
+        f"observation space: {space} has no fixed set of numbers; turn it into a Box, Discrete, "
+        "MultiDiscrete or MultiBinary with a wrapper, or leave it out"
+    )
+
+
+def _values(space: spaces.Space[Any], observation: Any) -> Iterator[Any]:
+    if isinstance(space, spaces.Dict):
+        for key, part in space.spaces.items():
+            yield from _values(part, observation[key])
+    elif isinstance(space, spaces.Tuple):
+        for part, value in zip(space.spaces, observation, strict=True):
+            yield from _values(part, value)
+    elif isinstance(space, spaces.Box) and space.low.size > LARGEST_SPLIT_BOX:
+        yield np.ravel(observation)
+    else:
+        yield from np.ravel(observation).tolist()

@@ -1,0 +1,156 @@
+"""The wrapper that turns an environment's steps into frames."""
+
+import copy
+import dataclasses
+import uuid
+import warnings
+from collections.abc import Sequence
+from typing import Any, Protocol, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import RecordConstructorArgs
+
+from hordeclient.errors import InvalidInput
+from hordeclient.gym.spaces import Actions, Sensors
+
+
+class Learns(Protocol):
+    """A `horde.Horde`, a `Stream` or a `Client`."""
+
+    def step(
+        self, obs: Any, *, action: Any, prob: Any, run: str, reset: bool, terminal: bool
+    ) -> Any: ...
+
+
+class _Reference:
+    """Gymnasium deep-copies the recipe of an environment. This stays shared between the copies."""
+
+    def __init__(self, target: Any) -> None:
+        self._target = target
+
+    def __deepcopy__(self, memo: object) -> "_Reference":
+        return self
+
+
+class _SameHorde(_Reference):
+    def step(self, obs: Any, **frame: Any) -> Any:
+        return self._target.step(obs, **frame)
+
+
+class _Twins(_Reference):
+    """The entry point of an environment that was built without `gymnasium.make`."""
+
+    def __call__(self, **changes: Any) -> Any:
+        twin = copy.deepcopy(self._target)
+        vars(twin).update(changes)
+        return twin
+
+
+class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Streams an environment to `horde`, and puts the predictions in `info["predictions"]`.
+
+    The horde's spec comes from `make_spec`, with the same `names`. The predictions named in
+    `append` are also joined to the flattened observation, as 0 where there is no answer. `prob` is
+    the probability with which the next action is chosen; set the attribute whenever that changes.
+    Closing the environment leaves the horde open.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        horde: Learns,
+        *,
+        names: Sequence[str] | None = None,
+        append: str | Sequence[str] = (),
+        prob: float | None = None,
+    ) -> None:
+        RecordConstructorArgs.__init__(
+            self, horde=_SameHorde(horde), names=names, append=append, prob=prob
+        )
+        gymnasium.Wrapper.__init__(self, env)
+        if env.unwrapped.spec is None:  # Only a spec can say that results do not repeat.
+            env.unwrapped.spec = EnvSpec(type(env.unwrapped).__name__, _Twins(env.unwrapped))
+        self.horde = horde
+        self.prob = prob
+        self._sensors = Sensors(env.observation_space, names)
+        self._actions = Actions(env.action_space)
+        self._append = [append] if isinstance(append, str) else list(append)
+        # Under a run of its own, no transition is ever learned from one environment to another.
+        self._run = uuid.uuid4().hex
+        self._last_step = 0
+        if self._append:
+            self.observation_space = _widened(env.observation_space, len(self._append))
+
+    @property
+    def spec(self) -> EnvSpec | None:  # type: ignore[override]
+        """The recipe for another such environment, which would stream to the same horde.
+
+        It is marked nondeterministic: a seed repeats the episode, but the horde has learned since.
+        """
+        spec = super().spec
+        return None if spec is None else dataclasses.replace(spec, nondeterministic=True)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        predictions = self._learn(observation, None, 0.0, terminated=False, truncated=False)
+        return self._shown(observation, predictions), {**info, "predictions": predictions}
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        index = self._actions.index(action)
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        predictions = self._learn(observation, index, reward, terminated, truncated)
+        info = {**info, "predictions": predictions}
+        return self._shown(observation, predictions), reward, terminated, truncated, info
+
+    def _learn(
+        self,
+        observation: Any,
+        action: int | None,
+        reward: SupportsFloat,
+        terminated: bool,
+        truncated: bool,
+    ) -> Any:
+        first = action is None
+        obs = self._sensors.read(observation)
+        obs.update(reward=float(reward), terminated=int(terminated), truncated=int(truncated))
+        # Truncation is no ending: its last transition bootstraps, and the next reset makes the cut.
+        predictions = self.horde.step(
+            obs,
+            action=action,
+            prob=None if first else self.prob,
+            run=self._run,
+            reset=first,
+            terminal=bool(terminated),
+        )
+        if not first and predictions.step != self._last_step + 1:
+            warnings.warn(
+                "The horde took other frames during this episode, and learns nothing across them. "
+                "Give each environment a horde of its own.",
+                stacklevel=3,
+            )
+        self._last_step = predictions.step
+        return predictions
+
+    def _shown(self, observation: Any, predictions: Any) -> Any:
+        if not self._append:
+            return observation
+        try:
+            answers = [predictions[name] or 0.0 for name in self._append]
+        except KeyError as error:
+            raise InvalidInput(f"append: {error}") from None
+        flat = np.asarray(spaces.flatten(self.env.observation_space, observation))
+        return np.append(flat, answers).astype(self.observation_space.dtype)
+
+
+def _widened(space: spaces.Space[Any], extra: int) -> spaces.Box:
+    flat = spaces.flatten_space(space)
+    assert isinstance(flat, spaces.Box)  # `Sensors` has refused the spaces for which it is not.
+    dtype = np.float64 if flat.dtype == np.float64 else np.float32
+    unbounded = np.full(extra, np.inf)
+    low, high = np.append(flat.low, -unbounded), np.append(flat.high, unbounded)
+    return spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
