@@ -27,14 +27,15 @@ def eventually(condition, seconds=30):
 class Address:
     """A running server's URLs, and an HTTP client for it that holds its write token."""
 
+    def __init__(self, port, token=None):
+        self._point_at(port, token)
+
     def _point_at(self, port, token):
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self.ws_url = f"ws://127.0.0.1:{port}"
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.http = httpx.Client(
-            base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=False
-        )
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
 
 
 class ServerProcess(Address):
@@ -124,8 +125,7 @@ def serve_in_thread(spec, token=None, read_token=None, *, access=None, port=0, *
 
     access = access or Access(token, read_token)
     with Server(lambda: Horde(spec, **horde_options), port=port, access=access) as server:
-        address = Address()
-        address._point_at(server.port, access.token)
+        address = Address(server.port, access.token)
         address.call = server.call
         with address.http:
             yield address

@@ -132,7 +132,7 @@ POST_PREDICTIONS = _call(
     body=ref("Supposition"),
 )
 GET_STATUS = _call({200: _reply("The status.", "Status")})
-GET_SPEC = _call({200: _reply("The spec.", "Spec")})
+GET_SPEC = _call({200: _reply("The spec.", "Spec")}, 422)
 POST_CHECKPOINT = _call({200: _reply("Saved.", "Checkpoint")}, 409, 507)
 GET_METRICS = _call({200: _file("In Prometheus's text format.", "text/plain")})
 GET_HEALTH = _call({200: _reply("Alive.", "Health", {"status": "alive"})}, needs_token=False)

@@ -43,6 +43,8 @@ def body_of(error: HordeError) -> dict[str, Any]:
         # It quotes what arrived, which may be megabytes. The field is first and the fix last.
         detail = f"{detail[: _LONGEST_DETAIL // 2]} … {detail[-_LONGEST_DETAIL // 2 :]}"
     body: dict[str, Any] = {"detail": detail}
+    if field := getattr(error, "field", None):
+        body["field"] = field
     if isinstance(error, OutOfSequence):
         body["next_seq"] = error.next_seq
     return body

@@ -68,6 +68,7 @@ _SCHEMAS: dict[str, Schema] = {
     "Error": _record(
         {
             "detail": _of("string", "The field, what arrived, and what would work."),
+            "field": _of("string", "The question's field at fault, where there is one."),
             "next_seq": _of("integer", "The number to go on from, if a frame's was taken."),
         },
         "detail",

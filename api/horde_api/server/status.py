@@ -1,9 +1,10 @@
 """The service's own state: health, status, metrics, the spec and checkpoints."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from horde_api.server import openapi
@@ -65,9 +66,15 @@ async def read_metrics(service: Shared) -> Response:
 
 
 @router.get("/v1/spec", **openapi.GET_SPEC)
-async def read_spec(request: Request, service: Shared) -> Response:
+async def read_spec(
+    request: Request,
+    service: Shared,
+    questions: Annotated[bool, Query(description="False leaves its questions out.")] = True,
+) -> Response:
     """The spec that the server was started with."""
     spec = await service.owner.run(lambda horde: horde.parsed_spec)
+    if not questions:
+        spec = replace(spec, questions=[])
     return await service.reply(request, await asyncio.to_thread(spec.to_dict))
 
 
