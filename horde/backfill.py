@@ -9,19 +9,16 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from horde.errors import HordeError, StorageError
-from horde.learner import Learner
 from horde.lesson import Lesson
 from horde.links import linked_slices
+from horde.protocols import Restorable
 from horde.spec import Question, Spec
 from horde.store.catalogue import Row
 from horde.store.folder import Store
 from horde.store.log import FrameReader
-
-if TYPE_CHECKING:
-    from horde.shards import Shards
 
 LESSON_BYTES = 24 << 20
 LESSON_QUESTIONS = 256
@@ -96,7 +93,7 @@ class Backfill:
             self._lesson_of.pop(name, None)
             self.reserved -= self._cost_of.pop(name, 0)
 
-    def join(self, live: "Learner | Shards", step: int, serials: Mapping[str, int]) -> bool:
+    def join(self, live: Restorable, step: int, serials: Mapping[str, int]) -> bool:
         """Take in the lesson that is ready, or send it back if the stream has run ahead."""
         lesson, store = self.ready, self._store
         assert lesson is not None and store is not None

@@ -1,16 +1,13 @@
 """A change to a question that keeps its meaning."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from horde.errors import InvalidInput
+from horde.protocols import Restorable
 from horde.spec import Question
-
-if TYPE_CHECKING:
-    from horde.learner import Learner
-    from horde.shards import Shards
 
 SWITCHES = ("frozen", "restart")
 
@@ -31,7 +28,7 @@ class Change(NamedTuple):
         frozen = bool(changes["frozen"]) if "frozen" in changes else None
         return cls(question, after, frozen, bool(changes.get("restart")))
 
-    def apply(self, learner: "Learner | Shards") -> None:
+    def apply(self, learner: Restorable) -> None:
         if self.after != self.before:
             learner.update(self.after)
         if self.restart:

@@ -15,12 +15,13 @@ from horde.columns import Columns
 from horde.frames import Frame
 from horde.predictions import plain
 
-SERIES = ("prediction", "reward", "gamma", "followed")
+SIGNALS = ("reward", "gamma", "followed")
+SERIES = ("prediction", *SIGNALS)
 MEASURES = ("error", "baseline_error")
 
 MOST_FRAMES, FEWEST_FRAMES = 600, 128
 TARGET_BYTES = 32 << 20
-LONGEST_STRETCH = 64
+LONGEST_STRETCH = 64  # A learner gives the signals of no more frames than this.
 CURVE_POINTS = 48
 
 

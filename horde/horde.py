@@ -18,7 +18,7 @@ from horde.changes import Change
 from horde.columns import Columns
 from horde.errors import Conflict, InvalidInput, StorageError
 from horde.frames import Frame
-from horde.history import LONGEST_STRETCH, frames_kept
+from horde.history import LONGEST_STRETCH, SIGNALS, frames_kept
 from horde.knowledge import Knowledge
 from horde.learner import Learner, warm_up
 from horde.links import linked_slices
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from horde.shards import Shards
 
 Questions = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Question]
+Floats = NDArray[np.float32]
 Added = dict[str, list[str]]
 
 SLICE = 512  # Questions added between two frames.
@@ -158,18 +159,33 @@ class Horde(Knowledge):
         """Learn from a list of frames, all or none, and return the predictions at the last."""
         return self._feed(self._check(frames))
 
-    def replay(self, frames: Sequence[Mapping[str, Any]]) -> NDArray[np.float32]:
+    def replay(self, frames: Sequence[Mapping[str, Any]]) -> Floats:
         """As `feed`, but return every frame's predictions, as [frames, questions].
 
         A frame that was accepted before gets no row, and nothing is kept for `history`.
         """
+        return self._replay(frames, ())[0]
+
+    def replay_with_signals(
+        self, frames: Sequence[Mapping[str, Any]]
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """As `replay`, with the `reward`, `gamma` and `followed` of the way into each frame."""
+        return self._replay(frames, SIGNALS)
+
+    def _replay(
+        self, frames: Sequence[Mapping[str, Any]], wanted: Sequence[str]
+    ) -> tuple[Floats, dict[str, Floats]]:
         fresh = self._admit(self._check(frames))
         rows = np.empty((len(fresh), len(self._registry.questions)), np.float32)
-        for start in range(0, len(fresh), 8 * LONGEST_STRETCH):
-            end = start + 8 * LONGEST_STRETCH
+        signals = {name: np.empty_like(rows) for name in wanted}
+        for start in range(0, len(fresh), LONGEST_STRETCH):
+            end = start + LONGEST_STRETCH
             rows[start:end] = self._learn(fresh[start:end], record=False)
+            if wanted:
+                for name, values in self._learner.signals().items():
+                    signals[name][start:end] = self._columns.arrange(values)
         self._checkpoint_if_due()
-        return rows
+        return rows, signals
 
     def _check(self, frames: Sequence[Mapping[str, Any]]) -> list[Frame]:
         if isinstance(frames, Mapping | str | bytes):
@@ -206,7 +222,7 @@ class Horde(Knowledge):
         self._sequencer.resent += len(frames) - len(fresh)
         return fresh
 
-    def _learn(self, frames: list[Frame], record: bool) -> NDArray[np.float32]:
+    def _learn(self, frames: list[Frame], record: bool) -> Floats:
         learner, history, columns = self._learner, self._history, self._columns
         rows = learner.learn(frames)
         self._sequencer.accept(frames)
@@ -420,7 +436,7 @@ class Horde(Knowledge):
         self._require_open()
         if self._store is None:
             raise Conflict("this horde has no data folder to save to; give it one with data=FOLDER")
-        return self._store.begin_checkpoint(self._learner, self._sequencer.position)
+        return self._store.begin_checkpoint(self._learner.snapshot, self._sequencer.position)
 
     def checkpoint(self) -> dict[str, Any]:
         """Save the state of this moment, and return its step and size."""

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from horde.frames import Frame
 from horde.learner import Learner
+from horde.protocols import Restorable
 from horde.spec import Question, Spec
-
-if TYPE_CHECKING:
-    from horde.shards import Shards
 
 
 class Lesson:
@@ -30,7 +27,7 @@ class Lesson:
             self._learner.learn(frames)
             self.step += len(frames)
 
-    def join(self, live: "Learner | Shards") -> None:
+    def join(self, live: Restorable) -> None:
         """Move the questions to a learner that has seen the same last frame."""
         live.add(self.questions, self.born)
         if self._learner is not None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from horde.changes import Change
 from horde.spec import Question, Spec
 from horde.spec.question import SETTINGS, parse_settings
-from horde.store.database import Database
+from horde.store.database import Database, Reader
 from horde.store.records import decode_json, encode_json
 from horde.store.specs import StoredSpec, carry_over, stored_specs, stream_of
 
@@ -35,6 +35,23 @@ class LoggedChange(NamedTuple):
     change: Change
 
 
+def read_rows(database: Reader, specs: Sequence[StoredSpec], spec: Spec, below: int) -> list[Row]:
+    """Return the questions with serial numbers `below` one, parsed for `spec`."""
+    records = database.query(
+        "SELECT spec, body, serial, born, joined, revision FROM questions "
+        "WHERE serial < ? ORDER BY serial",
+        below,
+    )
+    rows = []
+    for number, group in groupby(records, lambda record: record[0]):
+        alike = list(group)
+        sources = [decode_json(each[1], database.folder, "a stored question") for each in alike]
+        questions = carry_over(database.folder, sources, specs[number].spec, specs[-1].spec, spec)
+        for (_, _, serial, *when), question in zip(alike, questions, strict=True):
+            rows.append(Row(serial, question, *when))
+    return rows
+
+
 class Catalogue:
     def __init__(self, database: Database, spec: Spec) -> None:
         self._database = database
@@ -47,21 +64,8 @@ class Catalogue:
 
     def rows(self, staged: bool = False) -> list[Row]:
         """Return the questions in order of registration, parsed for the present spec."""
-        folder = self._database.folder
-        records = self._database.query(
-            "SELECT spec, body, serial, born, joined, revision FROM questions "
-            "WHERE serial < ? ORDER BY serial",
-            NOT_YET if staged else self.published,
-        )
-        specs = {stored.id: stored.spec for stored in self.specs}
-        rows = []
-        for number, group in groupby(records, lambda record: record[0]):
-            alike = list(group)
-            sources = [decode_json(record[1], folder, "a stored question") for record in alike]
-            questions = carry_over(folder, sources, specs[number], self.specs[-1].spec, self._spec)
-            for (_, _, serial, *when), question in zip(alike, questions, strict=True):
-                rows.append(Row(serial, question, *when))
-        return rows
+        below = NOT_YET if staged else self.published
+        return read_rows(self._database, self.specs, self._spec, below)
 
     def changes(self, rows: Sequence[Row], after: int) -> list[LoggedChange]:
         """Return what has been done to these questions since a revision, in order."""

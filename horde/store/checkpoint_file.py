@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.learner import Part, Snapshot
+from horde.learner import Part
+from horde.protocols import Saved
 from horde.store.database import FORMAT, too_new
 
 MANIFEST = "manifest.json"
@@ -32,7 +33,7 @@ class Mark(NamedTuple):
         return f"checkpoint-{self.step:012d}-{self.revision}.npz"
 
 
-def write(path: Path, header: Mapping[str, Any], snapshot: Snapshot) -> None:
+def write(path: Path, header: Mapping[str, Any], snapshot: Saved) -> None:
     numbers = count()
     synced = 0
     with path.open("wb") as file:

@@ -28,7 +28,8 @@ def plan_edits(
 ) -> Edits:
     """Compare `spec` with the questions that it `asked` last time, and with those that exist."""
     edits = Edits()
-    removed, overridden = [], []
+    removed: list[str] = []
+    overridden: list[str] = []
     for question in spec.questions:
         known = stored.get(question.name)
         if known is not None and _uses_default(known) and _uses_default(question):

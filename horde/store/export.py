@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from horde.errors import StorageError
 from horde.frames import FrameChecker
 from horde.spec import Spec
+from horde.store.catalogue import read_rows
 from horde.store.database import FILE, Reader
 from horde.store.log import FrameReader
 from horde.store.specs import stored_specs
 
 
 def recorded_frames(folder: str | Path) -> tuple[Spec, Iterator[dict[str, Any]]]:
-    """Return the folder's latest spec, without questions, and the frames kept at this moment.
+    """Return the folder's spec, with the questions now registered, and the frames now kept.
 
     Every frame that began afresh has `reset`, whatever the cause was.
     """
@@ -28,10 +30,12 @@ def recorded_frames(folder: str | Path) -> tuple[Spec, Iterator[dict[str, Any]]]
         specs = stored_specs(database)
         if not specs:
             raise StorageError(f"nothing has been recorded in {folder} yet")
+        published = database.value("SELECT value FROM meta WHERE key = 'published'")
+        rows = read_rows(database, specs, specs[-1].spec, published)
     except StorageError:
         database.close()
         raise
-    spec = specs[-1].spec
+    spec = replace(specs[-1].spec, questions=[row.question for row in rows])
     return spec, _frames(FrameReader(database, specs, spec), FrameChecker(spec))
 
 

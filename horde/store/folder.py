@@ -3,14 +3,13 @@
 import fcntl
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from horde.errors import StorageError
-from horde.learner import Learner
+from horde.protocols import Restorable, Saved
 from horde.sequence import RESEND_WINDOW, Position, Sequencer
 from horde.spec import Spec
 from horde.store.catalogue import Catalogue, Row
@@ -21,9 +20,6 @@ from horde.store.edits import Edits, plan_edits
 from horde.store.log import CHUNK, FrameReader, Log
 from horde.store.recovery import Recovery
 from horde.store.specs import check_stream
-
-if TYPE_CHECKING:
-    from horde.shards import Shards
 
 
 class Store:
@@ -76,7 +72,7 @@ class Store:
         self._notes += edits.notes
         return rows, edits
 
-    def recover(self, rows: list[Row], learner: "Learner | Shards", sequencer: Sequencer) -> None:
+    def recover(self, rows: list[Row], learner: Restorable, sequencer: Sequencer) -> None:
         """Restore all that was acknowledged, then open the folder for writing."""
         base = self._newest_sound_checkpoint()
         mark = BEGINNING if base is None else base.mark
@@ -132,7 +128,7 @@ class Store:
         self._notes += [f"{problem}; all was recovered from the log" for problem in problems]
         return base
 
-    def rebuild(self, learner: "Shards", names: Collection[str], step: int) -> None:
+    def rebuild(self, learner: Restorable, names: Collection[str], step: int) -> None:
         """Restore some questions, as they were after `step` frames, in a new and empty learner."""
         rows = [row for row in self.catalogue.rows(staged=True) if row.question.name in names]
         base = self._newest_sound_checkpoint()
@@ -152,7 +148,7 @@ class Store:
         self._due_at_time = time.monotonic() + self._every
         self._due_at_size = self.log.written + self.log.limit // 6
 
-    def begin_checkpoint(self, learner: "Learner | Shards", position: Position) -> Outcome:
+    def begin_checkpoint(self, snapshot: Callable[[], Saved], position: Position) -> Outcome:
         """Start one now; or, while one is being written, when the owner next finds it due."""
         if self._requested is None:
             self._requested = Outcome()
@@ -167,8 +163,8 @@ class Store:
             outcome.set_result(self.checkpoints.describe(mark))
         else:
             header = {"folder": self.catalogue.id, "revision": mark.revision}
-            snapshot = learner.snapshot()
-            self.checkpoints.begin(mark, header | {"position": asdict(position)}, snapshot, outcome)
+            header["position"] = asdict(position)
+            self.checkpoints.begin(mark, header, snapshot(), outcome)
         self._requested = None
         return outcome
 

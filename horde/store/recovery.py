@@ -2,20 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from horde.changes import Change
 from horde.frames import Frame
-from horde.learner import Learner
 from horde.lesson import Lesson
+from horde.protocols import Restorable
 from horde.spec import Question, Spec
 from horde.store.catalogue import Catalogue, Row
 from horde.store.checkpoint_file import CheckpointFile
 from horde.store.checkpoints import BEGINNING
 from horde.store.log import FrameReader
-
-if TYPE_CHECKING:
-    from horde.shards import Shards
 
 
 class Recovery:
@@ -41,7 +37,7 @@ class Recovery:
 
     def run(
         self,
-        learner: "Learner | Shards",
+        learner: Restorable,
         until: int,
         on_frames: Callable[[list[Frame]], None] = lambda frames: None,
     ) -> None:
@@ -65,7 +61,7 @@ class Recovery:
                 event.join(learner)
         advance(until)
 
-    def _load(self, learner: "Learner | Shards") -> None:
+    def _load(self, learner: Restorable) -> None:
         if self._base is None:
             return
         saved = [row for row in self._rows if row.revision <= self._mark.revision]

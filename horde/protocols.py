@@ -1,0 +1,29 @@
+"""What recovery, backfill and checkpoints need of a learner, be it here or in a Ray actor."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from horde.frames import Frame
+from horde.learner import Part
+from horde.spec import Question
+
+
+class Restorable(Protocol):
+    def add(self, questions: Sequence[Question], born: int) -> None: ...
+    def update(self, question: Question) -> None: ...
+    def freeze(self, name: str, frozen: bool) -> None: ...
+    def restart(self, name: str) -> None: ...
+    def learn(self, frames: Sequence[Frame]) -> object: ...
+    def load_context(self, context: Mapping[str, NDArray[Any]]) -> None: ...
+    def load(self, part: Part) -> None: ...
+
+
+class Saved(Protocol):
+    """The state of one moment, which another thread may read while learning goes on."""
+
+    context: dict[str, NDArray[Any]]
+
+    def parts(self) -> Iterator[Part]: ...
+    def close(self) -> None: ...

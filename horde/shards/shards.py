@@ -1,0 +1,215 @@
+"""`Shards`: every call of a `Learner`, split among workers and put together again."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import ray
+from numpy.typing import NDArray
+
+from horde.frames import Frame
+from horde.history import SIGNALS
+from horde.learner import Learner, Part
+from horde.resources import usable_cores
+from horde.shards.cluster import cluster
+from horde.shards.placement import Move, Placement, positions
+from horde.shards.remote import Remote, ShardedSnapshot, ShardLost, pack, result
+from horde.shards.worker import Context
+from horde.spec import Question, Spec
+
+ATTEMPTS = 3
+
+Floats = NDArray[np.float32]
+Request = Callable[[Remote, int], Any]  # Sends something to a shard, given also by its number.
+
+
+class Shards:
+    """`on_loss` must fill a new worker with the named questions as they are between frames.
+
+    A change is logged before it gets here, so a rebuilt worker may have it already. Doing any
+    of them a second time at the same step changes nothing.
+    """
+
+    def __init__(self, spec: Spec, address: str, count: int | None, threads: int) -> None:
+        self.names: list[str] = []
+        self.on_loss: Callable[[Remote, Collection[str]], None] | None = None
+        self._spec = replace(spec, questions=[])
+        self._threads = threads
+        self._actions = len(spec.actions)
+        self._estimator = Learner(self._spec)
+        self._rebuilt = 0
+        self._signals: dict[str, Floats] = {}
+        with ExitStack() as resources:
+            resources.enter_context(cluster(address))
+            local, totals = address == "local", ray.cluster_resources()
+            self.capacity = None if local else int(totals["memory"])
+            cores = usable_cores() if local else int(totals.get("CPU", 1))
+            count = count or max(cores // threads, 1)
+            self._remotes = [Remote(self._spec, threads) for _ in range(count)]
+            resources.callback(self._kill)
+            self._placement = Placement(count)
+            self._pids: list[int] = self._all(lambda remote, _: remote.actor.pid.remote())
+            self._resources = resources.pop_all()
+
+    def _kill(self) -> None:
+        for remote in self._remotes:
+            remote.kill()
+
+    def close(self) -> None:
+        self._estimator.close()
+        self._resources.close()
+
+    def status(self) -> dict[str, Any]:
+        questions = [len(names) for names in self._placement.held]
+        return {"questions": questions, "pids": list(self._pids), "rebuilt": self._rebuilt}
+
+    # Asking
+
+    def _ask(self, shards: Iterable[int], request: Request) -> list[Any]:
+        """Send to all at once, then collect. A shard that is lost is rebuilt and asked again."""
+        pending = [(shard, request(self._remotes[shard], shard)) for shard in shards]
+        return [self._collect(shard, reference, request) for shard, reference in pending]
+
+    def _collect(self, shard: int, reference: Any, request: Request) -> Any:
+        for _ in range(ATTEMPTS):
+            try:
+                if reference is None:
+                    self._rebuild(shard)
+                    reference = request(self._remotes[shard], shard)
+                return result(reference)
+            except ShardLost:
+                if self.on_loss is None:
+                    raise
+                reference = None
+        raise ShardLost(
+            f"shard {shard} keeps dying; see whether its machine has the memory, then start again"
+        )
+
+    def _rebuild(self, shard: int) -> None:
+        assert self.on_loss is not None
+        self._remotes[shard].kill()
+        remote = self._remotes[shard] = Remote(self._spec, self._threads)
+        try:
+            self.on_loss(remote, set(self._placement.held[shard]))
+        except BaseException:
+            remote.kill()  # Half-restored, it must not answer the next request.
+            raise
+        self._placement.reorder(shard, result(remote.actor.names.remote()))
+        self._pids[shard] = result(remote.actor.pid.remote())
+        self._rebuilt += 1
+
+    def _all(self, request: Request) -> list[Any]:
+        return self._ask(range(len(self._remotes)), request)
+
+    def _one(self, name: str, method: str, *arguments: object) -> Any:
+        shard = self._placement.home[name]
+        return self._ask([shard], lambda remote, _: remote.send(method, *arguments))[0]
+
+    def _about(
+        self, names: Sequence[str], request: Callable[[Remote, list[str]], Any]
+    ) -> tuple[list[Any], NDArray[np.intp]]:
+        """Ask each shard about its share of `names`; also return how to restore their order."""
+        split = self._placement.by_shard(names) or {0: []}
+        replies = self._ask(split, lambda remote, shard: request(remote, split[shard]))
+        return replies, positions(names, split.values())
+
+    # Questions
+
+    @property
+    def memory(self) -> int:
+        return sum(self._all(lambda remote, _: remote.actor.memory.remote()))
+
+    def cost(self, questions: Sequence[Question]) -> int:
+        return self._estimator.cost(questions)
+
+    def add(self, questions: Sequence[Question], born: int) -> None:
+        moves, arrivals = self._placement.plan(questions)
+        for move in moves:
+            self._move(move)
+        self._ask(arrivals, lambda remote, shard: remote.send("add", arrivals[shard], born))
+        self._placement.add(questions, born, arrivals)
+        self.names = self.names + [question.name for question in questions]
+
+    def _move(self, move: Move) -> None:
+        residents = [self._placement.residents[name] for name in move.names]
+        [state] = self._ask([move.source], lambda remote, _: remote.actor.export.remote(move.names))
+        self._ask([move.target], lambda remote, _: remote.actor.adopt.remote(residents, *state))
+        self._placement.move(move)
+        self._ask([move.source], lambda remote, _: remote.actor.remove.remote(move.names))
+
+    def remove(self, names: Sequence[str]) -> None:
+        split = self._placement.by_shard(names)
+        self._placement.remove(names)
+        self.names = list(self._placement.residents)
+        self._ask(split, lambda remote, shard: remote.actor.remove.remote(split[shard]))
+
+    def update(self, question: Question) -> None:
+        residents = self._placement.residents
+        residents[question.name] = residents[question.name]._replace(question=question)
+        self._one(question.name, "update", question)
+
+    def freeze(self, name: str, frozen: bool) -> None:
+        self._one(name, "freeze", name, frozen)
+
+    def restart(self, name: str) -> None:
+        self._one(name, "restart", name)
+
+    # Frames
+
+    def learn(self, frames: Sequence[Frame]) -> Floats:
+        """Learn from at most 64 frames. A shard without questions keeps its histories going."""
+        packed = pack(frames)
+        replies = self._all(lambda remote, _: remote.send_frames(packed, len(frames)))
+        predictions: Floats
+        predictions, *signals = self._placement.merge(replies)
+        self._signals = dict(zip(SIGNALS, signals, strict=True))
+        return predictions
+
+    def signals(self) -> dict[str, Floats]:
+        return self._signals
+
+    # Reading
+
+    def predictions(self) -> Floats:
+        return self._placement.merge(self._all(lambda remote, _: remote.send("predictions")))
+
+    def measures(self) -> dict[str, NDArray[Any]]:
+        replies = self._all(lambda remote, _: remote.send("measures"))
+        return {key: self._placement.merge([each[key] for each in replies]) for key in replies[0]}
+
+    def action_values(self, names: Sequence[str]) -> Floats:
+        replies, order = self._about(names, lambda remote, own: remote.send("action_values", own))
+        values: Floats = np.concatenate(replies)[order]
+        return values
+
+    def suppose(
+        self, frame: Frame, names: Sequence[str], actions: bool
+    ) -> tuple[Floats, Floats | None]:
+        replies, order = self._about(
+            names, lambda remote, own: remote.send("suppose", frame, own, actions)
+        )
+        values, q = zip(*replies, strict=True)
+        return np.concatenate(values)[order], np.concatenate(q)[order] if actions else None
+
+    def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        replies, order = self._about(names, lambda remote, own: remote.send("describe", own))
+        described = [each for reply in replies for each in reply]
+        return [described[position] for position in order]
+
+    def weights(self, name: str) -> Floats:
+        return np.array(self._one(name, "weights", name))
+
+    # Saving and loading
+
+    def snapshot(self) -> ShardedSnapshot:
+        contexts = self._all(lambda remote, _: remote.actor.begin_snapshot.remote())
+        return ShardedSnapshot(self._remotes, contexts)
+
+    def load_context(self, context: Context) -> None:
+        self._all(lambda remote, _: remote.send("load_context", context))
+
+    def load(self, part: Part) -> None:
+        shards = self._placement.by_shard(part.names)
+        self._ask(shards, lambda remote, _: remote.actor.load.remote(part))
