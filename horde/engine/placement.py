@@ -1,0 +1,56 @@
+"""Which questions go in a block together.
+
+A block is fastest if its questions have the same trace, and next fastest if their policies use the
+same actions, but a narrow block is slow. So questions get blocks of their own kind once there are
+enough of them. This decides only the speed: any questions of a pool may share a block.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from horde.engine.block import Block
+from horde.engine.recent import Recent
+from horde.engine.shape import Shape
+from horde.sensing import Wiring
+from horde.spec import Greedy, Question
+
+Member = tuple[Question, Wiring]
+
+_ENOUGH = 24
+
+
+def _kinds(question: Question, wiring: Wiring) -> tuple[Hashable, ...]:
+    """Return the kinds that a question is of, the narrowest first."""
+    if isinstance(question.policy, Greedy):
+        return ("greedy",)
+    trace = wiring.policy, wiring.termination, wiring.discount, wiring.lam
+    steps = question.step_size, question.alpha, question.anneal, question.trace_limit
+    return (trace, steps), wiring.uses
+
+
+class Pool:
+    """The blocks of one algorithm and one feature set."""
+
+    def __init__(self, shape: Shape, recent: Recent) -> None:
+        self.shape, self.recent, self.widest = shape, recent, shape.widest
+        self.blocks: list[Block] = []
+        self._counts: Counter[Hashable] = Counter()
+
+    def sort(self, members: Sequence[Member]) -> dict[Hashable, list[Member]]:
+        """Count new questions in, and return them by the kind of block that they should get."""
+        kinds = [_kinds(*member) for member in members]
+        self._counts.update(kind for each in kinds for kind in each)
+        by_kind: dict[Hashable, list[Member]] = defaultdict(list)
+        for member, each in zip(members, kinds, strict=True):
+            by_kind[next((k for k in each if self._counts[k] >= _ENOUGH), None)].append(member)
+        return by_kind
+
+    def count_out(self, members: Iterable[Member]) -> None:
+        for member in members:
+            for kind in _kinds(*member):
+                self._counts[kind] -= 1
+                if self._counts[kind] <= 0:
+                    del self._counts[kind]
+
+    def with_room(self, kind: Hashable) -> Block | None:
+        return next((b for b in self.blocks if b.count < self.widest and b.kind == kind), None)

@@ -1,0 +1,150 @@
+"""Where every question sits: its pool, its block and its lane."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from horde.engine.block import Block, Indices
+from horde.engine.placement import Member, Pool
+from horde.engine.recent import Recent
+from horde.engine.shape import Shape
+from horde.sensing import Wiring
+from horde.spec import Question
+
+_PHASE_STRIDE = (
+    38  # The tape's length over the golden ratio: any run of blocks folds evenly spread.
+)
+
+
+@dataclass(slots=True)
+class Seat:
+    question: Question
+    wiring: Wiring
+    serial: int
+    block: Block
+    lane: int
+
+
+class Index:
+    """What kernels need to find everything, and to put results in the order of the questions."""
+
+    def __init__(self, blocks: list[Block], recents: list[Recent]) -> None:
+        self.blocks, self.recents = blocks, recents
+        self.block_addresses = np.array([block.address for block in blocks], np.int64)
+        self.window_addresses = np.array([recent.address for recent in recents], np.int64)
+        self.lanes = self.work = 0
+        for block in blocks:
+            if block.column != self.lanes:
+                block.column = self.lanes
+                block.set(column=self.lanes)
+            self.lanes += block.lanes
+            self.work += block.lanes * (1 + block.shape.gradient + block.shape.by_action)
+        for recent in recents:
+            recent.locate()
+
+    @cached_property
+    def columns(self) -> Indices:
+        """Each question's lane, counted through all blocks."""
+        serials = np.concatenate([np.empty(0, np.int64), *(b.serials for b in self.blocks)])
+        return np.argsort(serials, kind="stable")[np.count_nonzero(serials < 0) :]
+
+
+class Seating:
+    """`before_change` is told of each block before its lanes are touched."""
+
+    def __init__(self, actions: int, before_change: Callable[[Block], None]) -> None:
+        self.seats: dict[str, Seat] = {}
+        self._actions, self._before_change = actions, before_change
+        self._pools: dict[tuple[str, str], Pool] = {}
+        self._recents: dict[str, Recent] = {}
+        self._serials, self._phases = count(), count(0, _PHASE_STRIDE)
+        self._index: Index | None = None
+
+    @property
+    def index(self) -> Index:
+        if self._index is None:
+            blocks = [block for pool in self._pools.values() for block in pool.blocks]
+            self._index = Index(blocks, list(self._recents.values()))
+        return self._index
+
+    def add(self, members: Sequence[Member], now: int) -> None:
+        self._index = None
+        by_pool: dict[Pool, list[Member]] = defaultdict(list)
+        for member in members:
+            by_pool[self._pool(*member, now)].append(member)
+        places = {}
+        for pool, pooled in by_pool.items():
+            for kind, waiting in pool.sort(pooled).items():
+                while waiting:
+                    block = pool.with_room(kind)
+                    if block is None:
+                        block = Block(pool.shape, pool.recent, kind, now, next(self._phases))
+                        pool.blocks.append(block)
+                    self._before_change(block)
+                    room = pool.widest - block.count
+                    group, waiting = waiting[:room], waiting[room:]
+                    for (question, _), lane in zip(group, block.admit(group).tolist(), strict=True):
+                        places[question.name] = block, lane
+        for question, wiring in members:
+            self.seats[question.name] = Seat(
+                question, wiring, next(self._serials), *places[question.name]
+            )
+        for block in {block for block, _ in places.values()}:
+            self._reseat(block)
+
+    def _pool(self, question: Question, wiring: Wiring, now: int) -> Pool:
+        features = wiring.features
+        key = question.algorithm, features.key
+        if key not in self._pools:
+            if features.key not in self._recents:
+                self._recents[features.key] = Recent(features, now)
+            shape = Shape(question.algorithm, features.size, features.views, self._actions)
+            self._pools[key] = Pool(shape, self._recents[features.key])
+        return self._pools[key]
+
+    def remove(self, names: Sequence[str]) -> None:
+        self._index = None
+        for block, (lanes, _) in self.by_block(names).items():
+            key = block.shape.algorithm, block.recent.features.key
+            pool = self._pools[key]
+            leaving = [self.seats.pop(block.names[lane] or "") for lane in lanes]
+            pool.count_out((seat.question, seat.wiring) for seat in leaving)
+            if len(lanes) < block.count:
+                self._before_change(block)
+                block.release(lanes)
+                self._reseat(block)
+            else:
+                pool.blocks.remove(block)
+                if not pool.blocks:
+                    del self._pools[key]
+        used = {key for _, key in self._pools}
+        self._recents = {key: recent for key, recent in self._recents.items() if key in used}
+
+    def update(self, question: Question) -> None:
+        """Take a question's new step sizes or safeguards."""
+        seat = self.seats[question.name]
+        pool = self._pools[question.algorithm, seat.wiring.features.key]
+        pool.count_out([(seat.question, seat.wiring)])
+        pool.sort([(question, seat.wiring)])
+        seat.question = question
+        seat.block.configure(np.array([seat.lane]), [(question, seat.wiring)])
+
+    def _reseat(self, block: Block) -> None:
+        block.serials = np.full(block.lanes, -1)
+        for lane, name in enumerate(block.names):
+            if name is not None:
+                seat = self.seats[name]
+                seat.lane, block.serials[lane] = lane, seat.serial
+
+    def by_block(self, names: Iterable[str]) -> dict[Block, NDArray[np.intp]]:
+        """Return for each block the lanes of the names that it holds, and their places in `names`."""
+        found: dict[Block, list[tuple[int, int]]] = defaultdict(list)
+        for position, name in enumerate(names):
+            if seat := self.seats.get(name):
+                found[seat.block].append((seat.lane, position))
+        return {block: np.array(pairs).T for block, pairs in found.items()}

@@ -1,0 +1,156 @@
+"""Kernels that keep a feature set's recent vectors, their changes and their inner products."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from horde.engine import kernel
+from horde.engine.lanes import LANES, from_bits, lane, splat, where
+from horde.engine.layout import RING, SPAN, TAPE, Window, window_at
+from horde.engine.memory import Floats, Words, funnel, load, skip, store
+
+
+@kernel.inline
+def place(window: Window, frame: int, view: int) -> int:
+    """Return the index of one vector in the window's per-frame arrays."""
+    return (frame & (RING - 1)) * window.views + view
+
+
+@kernel.inline
+def view_of(window: Window, action: int) -> int:
+    return action if window.views > 1 else 0
+
+
+@kernel.inline
+def gram_row(window: Window, frame: int, view: int, other: int) -> Floats:
+    """Return φ(frame, view)·φ(t, other) for the SPAN frames t that end with `frame`."""
+    return skip(window.gram, (place(window, frame, view) * window.views + other) * SPAN)
+
+
+@kernel.inline
+def history_of(window: Window, view: int) -> Words:
+    return skip(window.history, 2 * view * window.size)
+
+
+@kernel.inline
+def spells(history: Words, row: int, first: int) -> int:
+    """Return a word whose bit i says whether feature `row` was active at frame `first` + i."""
+    low = (first >> 6) & 1
+    return funnel(history[2 * row + 1 - low], history[2 * row + low], first & 63)
+
+
+@kernel.inner
+def _forget(window: Window, frame: int, view: int) -> None:
+    """Empty the place of `frame`, which holds an old frame or a supposed one."""
+    at = place(window, frame, view)
+    history, seen = history_of(window, view), skip(window.seen, view * window.words)
+    active = skip(window.active, at * window.capacity)
+    word, others = (frame >> 6) & 1, ~(1 << (frame & 63))
+    for i in range(window.counts[2 * at]):
+        row = active[i]
+        history[2 * row + word] &= others
+        if history[2 * row] | history[2 * row + 1] == 0:
+            seen[row >> 6] &= ~(1 << (row & 63))
+
+
+@kernel.inner
+def _note_binary(window: Window, frame: int, view: int, rows: NDArray[np.int32]) -> None:
+    """Note the active features, each once, and how they differ from the frame before."""
+    at, before = place(window, frame, view), place(window, frame - 1, view)
+    history, seen = history_of(window, view), skip(window.seen, view * window.words)
+    active = skip(window.active, at * window.capacity)
+    changed = skip(window.changed, 2 * at * window.capacity)
+    word, bit = (frame >> 6) & 1, 1 << (frame & 63)
+    word_before, bit_before = ((frame - 1) >> 6) & 1, 1 << ((frame - 1) & 63)
+
+    # Changes cannot be predicted, so each is written first and then counted or not.
+    count = came = 0
+    for row in rows:
+        past = history[2 * row + word]
+        if past & bit:
+            continue
+        if past == 0:
+            seen[row >> 6] |= 1 << (row & 63)
+        history[2 * row + word] = past | bit
+        active[count] = changed[came] = row
+        count += 1
+        came += history[2 * row + word_before] & bit_before == 0
+
+    changes = came
+    previous = skip(window.active, before * window.capacity)
+    for i in range(window.counts[2 * before]):
+        changed[changes] = previous[i]
+        changes += history[2 * previous[i] + word] & bit == 0
+
+    signs = skip(window.signs, 2 * at * window.capacity)
+    for i in range(changes):
+        signs[i] = 1.0 if i < came else -1.0
+    window.counts[2 * at], window.counts[2 * at + 1] = count, changes
+
+
+@kernel.inline
+def _dot(a: Floats, b: Floats, count: int) -> float:
+    total = splat(0.0)
+    for i in range(0, count, LANES):
+        inside = from_bits((1 << min(count - i, LANES)) - 1)
+        total += where(inside, load(a, i) * load(b, i), 0.0)
+    result = 0.0
+    for i in range(LANES):
+        result += lane(total, i)
+    return result
+
+
+@kernel.inner
+def _note_products(window: Window, frame: int, view: int, other: int) -> None:
+    """Fill one row of inner products. Two binary vectors give the count of features they share."""
+    at, first = place(window, frame, view), frame - TAPE
+    history, active = history_of(window, other), skip(window.active, at * window.capacity)
+    a = b = c = d = splat(0.0)
+    for i in range(window.counts[2 * at]):
+        frames = spells(history, active[i], first)
+        a += where(from_bits(frames), 1.0, 0.0)
+        b += where(from_bits(frames >> LANES), 1.0, 0.0)
+        c += where(from_bits(frames >> 2 * LANES), 1.0, 0.0)
+        d += where(from_bits(frames >> 3 * LANES), 1.0, 0.0)
+    row = gram_row(window, frame, view, other)
+    store(row, 0, a)
+    store(row, LANES, b)
+    store(row, 2 * LANES, c)
+    store(row, 3 * LANES, d)
+
+    reals = window.reals
+    if reals:
+        newest = skip(window.values, at * reals)
+        for i in range(SPAN):
+            older = skip(window.values, place(window, first + i, other) * reals)
+            row[i] += _dot(newest, older, reals)
+
+
+@kernel.entry
+def push(
+    windows: NDArray[np.int64],
+    first: int,
+    indices: NDArray[np.int32],
+    starts: NDArray[np.int64],
+    reals: NDArray[np.float32],
+) -> int:
+    """Put a reading's features in the windows at these addresses, as frames `first` onwards.
+
+    Return −1, or the number of a window that needs more capacity; the push can then be repeated.
+    """
+    for number in range(len(windows)):
+        window = window_at(windows[number], 0)
+        for i in range(len(starts)):
+            for view in range(window.views):
+                vector = window.vector + view
+                rows = indices[starts[i, vector] : starts[i, vector + 1]]
+                if min(len(rows), window.size) >= window.capacity:
+                    return number
+                _forget(window, first + i, view)
+                _note_binary(window, first + i, view, rows)
+                values = skip(window.values, place(window, first + i, view) * window.reals)
+                for j in range(window.reals):
+                    values[j] = reals[i, window.real_offset + view * window.reals + j]
+            for view in range(window.views):
+                for other in range(window.views):
+                    _note_products(window, first + i, view, other)
+    return -1
