@@ -28,7 +28,12 @@ def shown(value: object) -> str:
 
 
 def refusal(field: str, wanted: str, value: object) -> InvalidInput:
-    return InvalidInput(f"{field}: must be {wanted}, got {shown(value)}")
+    message = f"{field}: must be {wanted}, got {shown(value)}"
+    if isinstance(value, dict) and len(value) == 1 and next(iter(value.values())) is None:
+        # This is what YAML makes of a placeholder without quotes.
+        placeholder = "{" + shown(next(iter(value))).strip("'") + "}"
+        message += f'; for a placeholder in YAML, write "{placeholder}" with the quotes'
+    return InvalidInput(message)
 
 
 def unknown(kind: str, name: object, known: Collection[Any]) -> str:
