@@ -6,6 +6,7 @@ import typer
 
 from horde.errors import HordeError
 from horde_api.cli import questions
+from horde_api.cli.bench import bench
 from horde_api.cli.check import check
 from horde_api.cli.serve import serve
 from horde_api.cli.watch import watch
@@ -27,6 +28,7 @@ app.command()(serve)
 app.command()(check)
 app.add_typer(questions.app, name="questions", no_args_is_help=True)
 app.command()(watch)
+app.command()(bench)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""`horde bench`: the engine and a batched NumPy baseline, side by side."""
