@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -34,8 +35,7 @@ class Registry:
     def holds(self, question: Question) -> bool:
         """Tell whether this very question exists. Raise if another one has its name."""
         known = self.questions.get(question.name)
-        # Written alike but unequal: it has kept the default features of an earlier spec.
-        if known is not None and known != question and known.source != question.source:
+        if known is not None and known != with_default_of(known, question):
             raise Conflict(
                 f"the name {question.name!r} is taken by another question "
                 f"({differences(known, question)}); choose a new name, or remove that one first"
@@ -69,6 +69,17 @@ class Registry:
 
     def serial_array(self) -> NDArray[np.int64]:
         return np.fromiter(self.serials.values(), np.int64, len(self.serials))
+
+
+def uses_default(question: Question) -> bool:
+    return question.source.get("features") in (None, "default")
+
+
+def with_default_of(known: Question, question: Question) -> Question:
+    """Return `question` with "default" meaning what it does for `known`, which may be older."""
+    if known.features != question.features and uses_default(known) and uses_default(question):
+        return replace(question, features=known.features)
+    return question
 
 
 def differences(old: Question, new: Question) -> str:

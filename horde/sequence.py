@@ -104,9 +104,9 @@ class Sequencer:
             return False
         reason = "a different frame" if known is not None and not rewound else "an old number"
         raise OutOfSequence(
-            f"seq: {seq} is {reason}, and the next is {position.next_seq}. Go on from there, "
+            f"seq: {seq} is {reason}, and the next is {self.position.next_seq}. Go on from there, "
             "or, if the robot has restarted, send a new name as `run` and count afresh",
-            position.next_seq,
+            self.position.next_seq,
         )
 
     def accept(self, frames: Sequence[Frame]) -> None:

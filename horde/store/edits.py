@@ -11,7 +11,7 @@ from typing import Any
 
 from horde.changes import Change
 from horde.errors import StorageError
-from horde.registry import differences, listing
+from horde.registry import differences, listing, uses_default, with_default_of
 from horde.spec import Question, Spec, check_references
 from horde.spec.question import SETTINGS
 
@@ -32,8 +32,8 @@ def plan_edits(
     overridden: list[str] = []
     for question in spec.questions:
         known = stored.get(question.name)
-        if known is not None and _uses_default(known) and _uses_default(question):
-            question = replace(question, features=known.features)
+        if known is not None:
+            question = with_default_of(known, question)
         if known == question:
             continue
         if asked.get(question.name) == question.source:
@@ -47,7 +47,7 @@ def plan_edits(
     in_spec = {question.name for question in spec.questions}
     dropped = [name for name in asked if name in stored and name not in in_spec]
     default = spec.features["default"]
-    older = [name for name, q in stored.items() if _uses_default(q) and q.features != default]
+    older = [name for name, q in stored.items() if uses_default(q) and q.features != default]
     remarks = {
         "in the spec, but removed through the API and left so": removed,
         "changed through the API, and left so rather than as in the spec": overridden,
@@ -59,10 +59,6 @@ def plan_edits(
     }
     edits.notes = [f"{text}: {listing(names)}" for text, names in remarks.items() if names]
     return edits
-
-
-def _uses_default(question: Question) -> bool:
-    return question.source.get("features") in (None, "default")
 
 
 def _retuned(folder: Path, known: Question, question: Question) -> Change:
