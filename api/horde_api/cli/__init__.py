@@ -8,6 +8,9 @@ from horde.errors import HordeError
 from horde_api.cli import questions
 from horde_api.cli.bench import bench
 from horde_api.cli.check import check
+from horde_api.cli.export import export
+from horde_api.cli.init import init
+from horde_api.cli.replay import replay
 from horde_api.cli.serve import serve
 from horde_api.cli.watch import watch
 
@@ -25,6 +28,9 @@ def horde() -> None:
 
 
 app.command()(serve)
+app.command()(replay)
+app.command()(init)
+app.command()(export)
 app.command()(check)
 app.add_typer(questions.app, name="questions", no_args_is_help=True)
 app.command()(watch)

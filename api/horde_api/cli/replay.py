@@ -1,0 +1,100 @@
+"""`horde replay`: learn from a recording, and say how well each question was answered."""
+
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from horde_api.cli.init import Logs
+
+if TYPE_CHECKING:
+    from horde import Horde
+    from horde.logs.frames import Frames
+    from horde.logs.replay import Replay
+
+DRAFTED_SPEC = "spec.yaml"
+
+
+def replay(
+    logs: Logs,
+    spec: Annotated[
+        Path | None, typer.Option(help="The spec. Without one, what `horde init` would print.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv|.parquet", help="Write every frame's predictions."),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page of scores and plots.")
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep what is learned, for `horde serve` to go on from."),
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="Default: as many as the CPU quota allows.")
+    ] = None,
+    rows: Annotated[
+        int, typer.Option(min=0, help="How many questions the closing table lists; 0 for all.")
+    ] = 30,
+) -> None:
+    """Learn from a recording, and show how well each question was answered."""
+    from horde import Horde
+    from horde.logs.draft import draft_spec
+    from horde.logs.frames import Frames
+    from horde.logs.output import check_target, whole_file
+    from horde_api.report.page import report_page
+    from horde_api.report.table import print_scores
+
+    # Unwind as for Ctrl-C, so that no partial file stays and the data folder is saved.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    draft = None if spec else draft_spec(logs)
+    frames = Frames(logs, spec or draft.spec())  # type: ignore[union-attr]
+    inputs = [recording.path for recording in frames.recordings] + ([spec] if spec else [])
+    if out:
+        check_target("--out", out, [".csv", ".parquet"], inputs)
+    if report:
+        check_target("--report", report, [".html", ".htm"], inputs)
+    count = frames.check()
+    with Horde(frames.spec, threads, data) as horde:
+        result = _learn(horde, frames, count, out, keep_curves=report is not None)
+    result.notes.extend(draft.guesses if draft else [])
+    print_scores(result, rows)
+    if out:
+        typer.echo(f"Wrote the predictions to {out}")
+    if report:
+        with whole_file(report) as file:
+            file.write(report_page(result, [each.path.name for each in frames.recordings]).encode())
+        typer.echo(f"Wrote the report to {report}")
+    if data:
+        if draft:
+            spec = _keep_draft(draft.text, data)
+        typer.echo(f"Go on with: {shlex.join(['horde', 'serve', str(spec), '--data', str(data)])}")
+
+
+def _learn(
+    horde: "Horde", frames: "Frames", count: int, out: Path | None, keep_curves: bool
+) -> "Replay":
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from horde.logs import replay
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True)) as bar:
+        task = bar.add_task("Learning", total=count)
+        return replay.replay(horde, frames, count, out, keep_curves, lambda n: bar.advance(task, n))
+
+
+def _keep_draft(text: str, folder: Path) -> Path:
+    """`horde serve` needs the spec as a file. One that is there may have been edited."""
+    from horde.logs.output import whole_file
+
+    path = folder / DRAFTED_SPEC
+    if not path.exists():
+        with whole_file(path) as file:
+            file.write(text.encode())
+    return path

@@ -1,0 +1,80 @@
+"""The closing table of `horde replay`."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from horde.logs.replay import Replay
+from horde.logs.scores import Answer, ranked
+
+
+def print_scores(replay: Replay, limit: int) -> None:
+    """Print up to `limit` questions, taken from both ends of the ranking; with 0, all."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 1000  # Nothing is cut short in a file or a pipe.
+    scored = ranked(replay.answers)
+    unscored = [answer for answer in replay.answers if answer.settled.ratio is None]
+    console.print(_table(scored, unscored, limit or len(replay.answers)))
+    for line in summary(replay):
+        console.print(line)
+    for note in replay.notes:
+        console.print(Text.assemble(("Note: ", "yellow"), _printable(note)))
+
+
+def summary(replay: Replay) -> list[str]:
+    scores = [answer.settled for answer in replay.answers]
+    lines = [
+        f"{len(scores):,} questions learned from {replay.frames:,} frames at "
+        f"{replay.rate_hz:g} Hz. Errors are RMS, against the returns of the second half."
+    ]
+    for rival, ratios in (
+        ("the best constant guess", [score.ratio for score in scores]),
+        ('"the signal stays as it is"', [score.stays_ratio for score in scores]),
+    ):
+        if known := [ratio for ratio in ratios if ratio is not None]:
+            lines.append(f"{sum(ratio < 1 for ratio in known):,} of {len(known):,} beat {rival}.")
+    if unscored := sum(score.ratio is None for score in scores):
+        lines.append(
+            f"{unscored:,} have no score: too few returns were seen, or they never varied."
+        )
+    if diverged := sum(answer.fields["status"] == "diverged" for answer in replay.answers):
+        lines.append(f"{diverged:,} diverged.")
+    return lines
+
+
+def _table(scored: list[Answer], unscored: list[Answer], limit: int) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("question", overflow="fold")
+    for title in ("error", "constant", "as it is", "error/constant"):
+        table.add_column(title, justify="right", no_wrap=True)
+    table.add_column("")
+    rest = min(len(unscored), max(limit - len(scored), limit // 6))
+    room = limit - rest
+    best, worst = (len(scored), 0) if len(scored) <= room else (room - room // 3, room // 3)
+    for shown, hidden in (
+        (scored[:best], len(scored) - best - worst),
+        (scored[len(scored) - worst :], 0),
+        (unscored[:rest], len(unscored) - rest),
+    ):
+        for answer in shown:
+            table.add_row(*_cells(answer))
+        if hidden:
+            table.add_row(f"... {hidden:,} more", *[""] * 4, "--rows 0 lists all", style="dim")
+    return table
+
+
+def _cells(answer: Answer) -> list[Text]:
+    score = answer.settled
+    errors = (score.error, score.constant, score.stays)
+    ratio = Text("-")
+    if score.ratio is not None:
+        ratio = Text(f"{score.ratio:,.2f}", "green" if score.ratio < 1 else "red")
+    numbers = [Text("-" if error is None else f"{error:.3g}") for error in errors]
+    return [Text(answer.name), *numbers, ratio, Text(answer.remark, "dim")]
+
+
+def _printable(text: str) -> str:
+    """Names come from the recording, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else "?" for c in text)

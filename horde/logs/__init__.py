@@ -1,0 +1,1 @@
+"""Recordings: reading them as frames, drafting a spec for them, replaying and exporting them."""

@@ -1,0 +1,195 @@
+"""Turn a column's cells into numbers, lists or labels, or say which cell stands in the way."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from horde import checks
+from horde.logs.recording import Rows, folded
+from horde.logs.section import Placeholder
+
+Floats = NDArray[np.float64]
+Kind = Literal["empty", "number", "date", "list", "text", "other"]
+
+EMPTY = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none")
+NUMBER = r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)|true|false"
+DATE = r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}[t ]+)?\d{1,2}:\d\d.*|\d+[-/.]\d+[-/.]\d+"
+# A column of these is meant as numbers, even those that cannot be read, such as 1,234.5 or (5).
+_NUMERIC = rf"{NUMBER}|[-+−(]?\d[\d.,'\s\x{{a0}}\x{{202f}}]*[-)%]?"
+_LIST = r"\[[^a-df-z]*((nan|inf|null)[^a-df-z]*)*\]"
+_IS_NUMBER = re.compile(NUMBER, re.ASCII)
+
+
+def kind_of(cells: pa.Array) -> Kind:
+    """Tell what most of the cells hold."""
+    if cells.null_count == len(cells):
+        return "empty"
+    if is_list(cells):
+        return "list" if _is_numeric(_elements(cells)[0]) else "other"
+    if pa.types.is_temporal(cells.type):
+        return "date"
+    if not _is_text(cells):
+        return "number" if _is_numeric(cells) else "other"
+    text = _lowered(cells).drop_null()
+    if not len(text):
+        return "empty"
+    patterns: dict[Kind, str] = {"date": DATE, "number": _NUMERIC, "list": _LIST}
+    for kind, pattern in patterns.items():
+        if 2 * matches(text, pattern).sum() >= len(text):
+            return kind
+    return "text"
+
+
+def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False)
+    return np.asarray(found.to_numpy(zero_copy_only=False))
+
+
+def is_list(cells: pa.Array) -> bool:
+    return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+
+
+def _is_text(cells: pa.Array) -> bool:
+    return isinstance(cells, pa.StringArray | pa.LargeStringArray)
+
+
+def _is_numeric(cells: pa.Array) -> bool:
+    numeric = pa.NumericArray | pa.BooleanArray | pa.NullArray | pa.Decimal128Array
+    return isinstance(cells, numeric) and not pa.types.is_temporal(cells.type)
+
+
+def _lowered(cells: pa.Array, placeholders: Sequence[Placeholder] = ()) -> pa.Array:
+    """Return text without padding and in lower case, and null where it stands for no value."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    empty = [*EMPTY, *(value.strip().lower() for value in placeholders if isinstance(value, str))]
+    return pc.if_else(pc.is_in(text, pa.array(empty, text.type)), None, text)
+
+
+def numbers(rows: Rows, name: str, placeholders: Sequence[Placeholder] = ()) -> Floats:
+    """Return one number per row, with NaN for the missing."""
+    cells = rows.columns[name]
+    if not is_list(cells):
+        return _floats(rows, name, cells, np.arange(len(rows)), placeholders)
+    return arrays(rows, name, 1, placeholders)[:, 0]
+
+
+def lists(
+    rows: Rows, name: str, placeholders: Sequence[Placeholder] = ()
+) -> tuple[Floats, NDArray[np.int64]]:
+    """Return all elements end to end, and how many each row has: -1 where it is missing."""
+    cells = rows.columns[name]
+    if _is_text(cells):  # As pandas and NumPy write an array into one cell.
+        inside = pc.utf8_trim(_lowered(cells, placeholders), "[] ")
+        cells = pc.split_pattern_regex(inside, r"\s*,\s*|\s+")
+    if not is_list(cells):
+        values = numbers(rows, name, placeholders)
+        return values[~np.isnan(values)], np.where(np.isnan(values), -1, 1)
+    elements, owners = _elements(cells)
+    lengths = np.bincount(owners, minlength=len(rows))
+    lengths[cells.is_null().to_numpy(zero_copy_only=False)] = -1
+    return _floats(rows, name, elements, owners, placeholders), lengths
+
+
+def _elements(cells: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
+    """Flatten lists of any depth, and return each element's row too."""
+    owners = np.arange(len(cells))
+    while is_list(cells):
+        owners = np.repeat(owners, pc.list_value_length(cells).fill_null(0).to_numpy())
+        cells = cells.flatten()
+    return cells, owners
+
+
+def arrays(rows: Rows, name: str, size: int, placeholders: Sequence[Placeholder] = ()) -> Floats:
+    """Return [rows, size]."""
+    values, lengths = lists(rows, name, placeholders)
+    for row in np.flatnonzero((lengths > 0) & (lengths != size))[:1]:
+        raise rows.error(
+            row,
+            name,
+            f"holds {lengths[row]} values, not {size}; correct the sensor's `size`, or bin a scan "
+            "of varying length with `sectors` under log.sensors",
+        )
+    result = np.full((len(rows), size), np.nan)
+    result[lengths > 0] = values.reshape(-1, size)
+    return result
+
+
+def sectors(rows: Rows, name: str, count: int, placeholders: Sequence[Placeholder] = ()) -> Floats:
+    """Cut each row's list into `count` equal shares, and return the least value of each."""
+    values, lengths = lists(rows, name, placeholders)
+    lengths = np.maximum(lengths, 0)
+    owners = np.repeat(np.arange(len(rows)), lengths)
+    beams = np.arange(len(values)) - (np.cumsum(lengths) - lengths)[owners]
+    nearest = np.full((len(rows), count), np.nan)
+    np.fmin.at(nearest, (owners, beams * count // lengths[owners]), values)
+    return nearest
+
+
+def _floats(
+    rows: Rows,
+    name: str,
+    cells: pa.Array,
+    owners: NDArray[np.int64],
+    placeholders: Sequence[Placeholder],
+) -> Floats:
+    if _is_text(cells):
+        cells = _readable(rows, name, cells, owners, placeholders)
+    elif not _is_numeric(cells):
+        raise rows.error(0, name, f"holds {cells.type}, where numbers are needed")
+    values: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    unwanted = [value for value in placeholders if not isinstance(value, str)]
+    if cells.type == pa.float32():
+        unwanted = np.float32(unwanted).tolist()  # type: ignore[arg-type, assignment]
+    return np.where(np.isin(values, unwanted), np.nan, values)
+
+
+def _readable(
+    rows: Rows,
+    name: str,
+    cells: pa.Array,
+    owners: NDArray[np.int64],
+    placeholders: Sequence[Placeholder],
+) -> pa.Array:
+    """Return text that Arrow reads as the numbers meant."""
+    text = _lowered(cells, placeholders)
+    readable = matches(text, NUMBER.replace("[.,]", f"[{rows.decimal}]"))
+    for index in np.flatnonzero(~readable & text.is_valid().to_numpy(zero_copy_only=False))[:1]:
+        raise rows.error(owners[index], name, _not_a_number(cells[index].as_py(), rows.decimal))
+    for old, new in ((",", "."), ("true", "1"), ("false", "0")):
+        text = pc.replace_substring(text, old, new)
+    return text
+
+
+def _not_a_number(cell: str, decimal: str) -> str:
+    other = "," if decimal == "." else "."
+    if other in cell and re.search(r"\d[.,]\d", cell):
+        return (
+            f"{checks.shown(cell)} is not a number with the decimal mark {decimal!r}; save numbers "
+            f"without thousands separators, or set log.decimal to {other!r} if that is the mark"
+        )
+    return (
+        f"{checks.shown(cell)} is not a number; correct it, remove the line if it holds units or "
+        "totals, or list the value under log.missing if it stands for no reading"
+    )
+
+
+def labels(rows: Rows, name: str) -> list[str | None]:
+    """Return each cell as text without padding, or None where there is none."""
+    cells = rows.columns[name]
+    if not (_is_text(cells) or _is_numeric(cells)):
+        raise rows.error(0, name, f"holds {cells.type}, where names are needed")
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    return [cell or None for cell in text.to_pylist()]
+
+
+def label_key(label: object) -> str | float:
+    """Return the form in which labels are compared, where "Left " is left and 2.0 is 2."""
+    text = folded(str(label))
+    if not _IS_NUMBER.fullmatch(text):
+        return text
+    return float({"true": "1", "false": "0"}.get(text, text).replace(",", "."))

@@ -1,0 +1,121 @@
+"""Find the columns that the `log` section means, and evaluate its expressions over them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from horde.expressions.formula import Formula
+from horde.logs import cells
+from horde.logs.clock import Clock
+from horde.logs.recording import Names, Recording, Rows
+from horde.logs.section import Placeholder, Section
+from horde.sensors import Sensor
+
+Reader = Callable[[Rows], cells.Floats]
+
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
+
+
+@dataclass(frozen=True)
+class Expression:
+    read: Reader
+    size: int
+    labels: tuple[object, ...]  # If there are any, the results are positions among them.
+
+
+class Columns:
+    """The columns of one recording, for one pass over it. `wanted` collects those asked for."""
+
+    def __init__(self, recording: Recording, section: Section) -> None:
+        self.recording = recording
+        self.wanted: dict[str, None] = {}
+        self._section = section
+        self._names = Names(recording.names)
+        self._missing = {
+            column and (self.find(column) or column): values
+            for column, values in section.missing.items()
+        }
+
+    def find(self, name: str) -> str | None:
+        """Return the column's own name. `/odom/twist.x` is a way to write `odom.twist.x`."""
+        return self._names.find(name) or self._names.find(name.strip("/").replace("/", "."))
+
+    def placeholders(self, name: str) -> tuple[Placeholder, ...]:
+        return self._missing.get(name, self._missing.get(None, ()))
+
+    def numbers(self, name: str) -> Reader:
+        """Return a reader of one number per row. Dates become seconds."""
+        self.wanted[name] = None
+        clock, kind = Clock(self._section.date_format), "empty"
+
+        def read(rows: Rows) -> cells.Floats:
+            nonlocal kind
+            if kind == "empty":
+                kind = cells.kind_of(rows.columns[name])
+            if kind == "date" or (kind == "text" and self._section.date_format):
+                return clock.seconds(rows, name)
+            return cells.numbers(rows, name, self.placeholders(name))
+
+        return read
+
+    def expression(self, field: str, source: str, labels: Sequence[str] = ()) -> Expression:
+        """Compile a column's name, or an expression over columns."""
+        if column := self.find(source):
+            return Expression(self.numbers(column), 1, ())
+        sensors = {name: Sensor(name) for name in self.recording.names}
+        readers = {}
+        literals = tuple(dict.fromkeys(text for _, text in _QUOTED.findall(source)))
+        for spelling, name in self._mentioned(source).items():
+            sensors[spelling], readers[spelling] = self._operand(spelling, name, literals)
+        formula = Formula(source, sensors, f"{self.recording.path}: {field}", labels)
+
+        def read(rows: Rows) -> cells.Floats:
+            data = {spelling: readers[spelling](rows) for spelling in formula.columns}
+            return formula.evaluate(data, len(rows))
+
+        return Expression(read, formula.size, formula.labels)
+
+    def _mentioned(self, source: str) -> dict[str, str]:
+        """Map whatever in the text could be a column's name to that column."""
+        words = [text for _, text in _QUOTED.findall(source)]
+        for word, indices in re.findall(r"([^\W\d][\w.]*)((?:\[\d+\][\w.]*)*)", source):
+            words += [word, word + indices, word + indices[: indices.find("]") + 1]]
+        return {word: column for word in words if (column := self._names.find(word))}
+
+    def _operand(
+        self, spelling: str, name: str, literals: tuple[str, ...]
+    ) -> tuple[Sensor, Reader]:
+        self.wanted[name] = None
+        kind, rows = self._first_filled(name)
+        placeholders = self.placeholders(name)
+        if rows is not None and kind == "list":
+            size = max(int(cells.lists(rows, name, placeholders)[1].max()), 1)
+            sensor = Sensor(spelling, "array", size)
+            return sensor, lambda rows: cells.arrays(rows, name, size, placeholders)
+        if kind == "text" and not self._section.date_format:
+            values = literals or ("",)
+            return Sensor(spelling, "category", values=values), _coder(name, values, placeholders)
+        return Sensor(spelling), self.numbers(name)
+
+    def _first_filled(self, name: str) -> tuple[cells.Kind, Rows | None]:
+        for rows in self.recording.read([name]):
+            column: pa.Array = rows.columns[name]
+            if (kind := cells.kind_of(column)) != "empty":
+                return kind, rows
+        return "empty", None
+
+
+def _coder(name: str, literals: Sequence[str], placeholders: Sequence[Placeholder]) -> Reader:
+    """Number a column's labels: those that the expression names first, the others as they come."""
+    codes: dict[object, float] = dict.fromkeys(map(cells.label_key, placeholders), np.nan)
+    codes |= {cells.label_key(label): code for code, label in enumerate(literals)}
+
+    def code(label: str | None) -> float:
+        if label is None:
+            return np.nan
+        return codes.setdefault(cells.label_key(label), len(codes) + len(literals))
+
+    return lambda rows: np.array([code(label) for label in cells.labels(rows, name)], float)

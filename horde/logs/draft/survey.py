@@ -1,0 +1,145 @@
+"""One pass over recordings, in bounded memory, to learn what each column holds."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from horde.logs import cells
+from horde.logs.clock import Clock
+from horde.logs.recording import Names, Recording, Rows
+
+MAX_LABELS = 64
+SECTORS = 12
+SAMPLE = 10_000
+# What loggers write when they have nothing to write.
+PLACEHOLDERS = (-1, -99, -999, -9999, -99999, 9999, 99999, -32768, 32767, 65535)
+PLACEHOLDERS += (-(2**31), 2**31 - 1, 2**32 - 1)  # type: ignore[assignment]
+
+
+class Sample:
+    """Up to 2 · SAMPLE of the finite values seen, each as likely to be kept as any other."""
+
+    def __init__(self) -> None:
+        self.values = np.empty(0)
+        self.low, self.high = np.inf, -np.inf  # Of all that were seen.
+        self._share = 1.0
+        self._random = np.random.default_rng(0)
+
+    def add(self, values: cells.Floats) -> None:
+        values = values[np.isfinite(values)]
+        self.low, self.high = values.min(initial=self.low), values.max(initial=self.high)
+        self.values = np.concatenate([self.values, self._thinned(values, self._share)])
+        while len(self.values) > 2 * SAMPLE:
+            self.values, self._share = self._thinned(self.values, 0.5), self._share / 2
+
+    def _thinned(self, values: cells.Floats, share: float) -> cells.Floats:
+        return values[self._random.random(len(values)) < share]
+
+
+class Profile:
+    """What is known about one column."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.kind: cells.Kind = "empty"
+        self.values = Sample()
+        self.steps = Sample()  # From each row to the next.
+        self.labels: dict[str | float, str] = {}  # Stops growing just past MAX_LABELS.
+        self.lengths: set[int] = set()  # Of lists; likewise.
+        self.nearest = Sample()  # Of a list, were it a scan: the least value in each sector.
+        self.first_element: cells.Floats | None = None
+        self.varying: set[int] = set()  # The positions in a list at which it changes.
+        self.starts_empty = False
+
+    def add_numbers(self, values: cells.Floats) -> None:
+        self.values.add(values)
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.steps.add(np.diff(values))
+        distinct = np.unique(values[~np.isnan(values)])[: MAX_LABELS + 1].tolist()
+        self.add_labels([f"{value:.15g}" for value in distinct])
+
+    def add_labels(self, labels: Sequence[str | None]) -> None:
+        for label, _ in Counter(labels).most_common():
+            if label is not None and len(self.labels) <= MAX_LABELS:
+                self.labels.setdefault(cells.label_key(label), label)
+
+    def add_lists(self, rows: Rows, name: str) -> None:
+        values, lengths = cells.lists(rows, name)
+        self.values.add(values)
+        self.nearest.add(cells.sectors(rows, name, SECTORS).ravel())
+        if len(self.lengths) <= MAX_LABELS:
+            self.lengths |= set(lengths[lengths > 0].tolist())
+        if len(self.lengths) == 1 and len(values):
+            table = values.reshape(-1, min(self.lengths))
+            if self.first_element is None:
+                self.first_element = table[0].copy()
+            changes = (table != self.first_element) & ~np.isnan(table)
+            self.varying |= set(np.flatnonzero(changes.any(axis=0)).tolist())
+
+
+class Survey:
+    """`blank_rows` counts, for each placeholder value, the rows that hold little else."""
+
+    def __init__(self, recordings: Sequence[Recording]) -> None:
+        self.profiles = {name: Profile(name) for name in recordings[0].names}
+        self.rows = 0
+        self.blank_rows: Counter[float] = Counter()
+        self.partial: dict[str, Recording] = {}  # Columns, with a recording that lacks each.
+        # For each such value, the columns that have it in every one of those rows and no others.
+        self._witnesses: dict[float, list[str]] = {}
+        self._ordinary: set[tuple[float, str]] = set()
+        for recording in recordings:
+            self._read(recording)
+
+    def witness(self, placeholder: float) -> str | None:
+        """Return a column by which the rows of this placeholder can be recognised."""
+        names = self._witnesses[placeholder]
+        return next((name for name in names if (placeholder, name) not in self._ordinary), None)
+
+    def _read(self, recording: Recording) -> None:
+        names = Names(recording.names)
+        own = {name: found for name in self.profiles if (found := names.find(name))}
+        self.partial |= dict.fromkeys(self.profiles.keys() - own.keys(), recording)
+        clocks = {name: Clock(None) for name in own}
+        for rows in recording.read(list(own.values())):
+            numbers = {}
+            for name, column in own.items():
+                profile = self.profiles[name]
+                if profile.kind == "empty":
+                    profile.kind = cells.kind_of(rows.columns[column])
+                if profile.kind == "number":
+                    numbers[name] = cells.numbers(rows, column)
+                elif profile.kind == "date":
+                    profile.add_numbers(clocks[name].seconds(rows, column))
+                elif profile.kind == "list":
+                    profile.add_lists(rows, column)
+                elif profile.kind == "text":
+                    profile.add_labels(cells.labels(rows, column))
+                if not self.rows and profile.kind in ("number", "text"):
+                    first = cells.labels(rows, column)[0] or ""
+                    profile.starts_empty = first.lower() in cells.EMPTY
+            self._blank_out(numbers)
+            for name, values in numbers.items():
+                self.profiles[name].add_numbers(values)
+            self.rows += len(rows)
+
+    def _blank_out(self, numbers: dict[str, cells.Floats]) -> None:
+        """Take the placeholders out of rare rows in which most columns hold the same one."""
+        if not numbers:
+            return
+        table = np.column_stack(list(numbers.values()))
+        for value in PLACEHOLDERS:
+            holds = table == value
+            blank = holds.sum(axis=1) >= max(3, 0.7 * len(numbers))
+            if blank.sum() > max(1, 0.05 * len(table)):
+                blank[:] = False
+            for column, name in enumerate(numbers):
+                if holds[~blank, column].any():
+                    self._ordinary.add((value, name))
+                numbers[name][blank & holds[:, column]] = np.nan
+            if blank.any():
+                self.blank_rows[value] += int(blank.sum())
+                always = [n for i, n in enumerate(numbers) if holds[blank, i].all()]
+                known = self._witnesses.get(value, always)
+                self._witnesses[value] = [name for name in known if name in always]

@@ -1,0 +1,104 @@
+"""Find a recording's clock, its unit and its rate, and horizons that suit them."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from horde.logs.draft.survey import Profile
+
+_CLOCK = re.compile(r"time|stamp|clock|date|elapsed|millis|micros|zeit|(\b|_)(t|ts|secs?)(\b|_)")
+_COUNTER = re.compile(r"index|idx|seq|step|frame|count|sample|row|tick|unnamed|^(id|i|n|column1)$")
+# How many make a second, and how a column's name would say so.
+_UNITS = {
+    "seconds": (1, r"s|secs?|seconds?"),
+    "milliseconds": (10**3, r"ms|msecs?|milli\w*"),
+    "microseconds": (10**6, r"us|usecs?|μs|µs|micro\w*"),
+    "nanoseconds": (10**9, r"ns|nsecs?|nano\w*"),
+}
+_PLAUSIBLE_EPOCH = (5e8, 4e9)  # From 1985 to 2096.
+
+
+@dataclass(frozen=True)
+class Timing:
+    column: str
+    unit: str
+    per_second: int
+    is_guess: bool  # Nothing but the size of the steps speaks for this unit.
+    rate_hz: float
+    max_gap: float | None  # Set if the clock is too coarse for the default.
+
+
+def _rises(profile: Profile) -> bool:
+    steps = profile.steps.values
+    falls, rises = (steps < 0).sum(), (steps > 0).sum()
+    return bool(rises > 0 and falls <= 0.2 * rises)
+
+
+def is_clock(profile: Profile) -> bool:
+    """A column named like a clock also counts when it falls, as in a table sorted newest first."""
+    if profile.kind == "date":
+        return True
+    steps = profile.steps.values
+    only_falls = len(steps) > 2 and bool((steps < 0).all())
+    if _CLOCK.search(profile.name.lower()):
+        return _rises(profile) or only_falls
+    is_first = profile.name == "column1" and not (steps == 1).all()
+    return is_first and _rises(profile) and bool((steps != 0).all())
+
+
+def is_counter(profile: Profile) -> bool:
+    steps = profile.steps.values
+    return bool(_COUNTER.search(profile.name.lower()) and len(steps) and np.median(steps) == 1)
+
+
+def find_timing(profiles: Iterable[Profile]) -> Timing | None:
+    clocks = [
+        profile
+        for profile in profiles
+        if is_clock(profile) and profile.steps.values.any()
+        if profile.kind == "date" or not (is_counter(profile) and "step" in profile.name.lower())
+    ]
+    if not clocks:
+        return None
+    # The finest clock; among equals, the plainest name.
+    clock = min(clocks, key=lambda p: (round(np.mean(p.steps.values == 0), 1), len(p.name)))
+    steps = np.abs(clock.steps.values)
+    tick = float(np.median(steps[steps > 0]))
+    unit, is_guess = ("seconds", False) if clock.kind == "date" else _unit(clock, tick)
+    per_second = _UNITS[unit][0]
+    rate = per_second / float(steps[steps <= 5 * tick].mean())
+    nearest = float(f"{rate:.2g}")
+    rate = nearest if abs(nearest / rate - 1) < 0.02 else float(f"{rate:.3g}")
+    longest = 3 * tick / per_second
+    max_gap = float(f"{longest:.2g}") if longest > 5 / rate else None
+    return Timing(clock.name, unit, per_second, is_guess, rate, max_gap)
+
+
+def _unit(clock: Profile, tick: float) -> tuple[str, bool]:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", clock.name).lower())
+    for unit, (_, pattern) in _UNITS.items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            return unit, False
+    moment = float(np.median(clock.values.values))
+    for unit, (per_second, _) in _UNITS.items():
+        is_epoch = _PLAUSIBLE_EPOCH[0] < moment / per_second < _PLAUSIBLE_EPOCH[1]
+        if is_epoch and tick / per_second <= 120:
+            return unit, False
+    # Robots are seldom slower than one frame in two seconds.
+    fitting = (unit for unit, (per_second, _) in _UNITS.items() if tick / per_second <= 2)
+    return next(fitting, "nanoseconds"), tick >= 1
+
+
+def horizons(rate_hz: float, frames: int) -> list[float]:
+    """Return four horizons, from about one frame to what the recording is long enough to teach."""
+    longest = max(min(frames / 20, max(8 * rate_hz, 80)), 10) / rate_hz
+    shortest = max(longest / 80, 1 / rate_hz)
+    if shortest <= 0.1 and longest >= 7.5 and rate_hz >= 10:
+        return [0.1, 0.5, 2, 8]
+    scale = 10.0 ** math.floor(math.log10(shortest))
+    shortest = math.ceil(shortest / scale) * scale  # Upwards: no horizon is under one frame.
+    longest = max(longest, 8 * shortest)
+    return [float(f"{seconds:.1g}") for seconds in np.geomspace(shortest, longest, 4)]

@@ -1,0 +1,138 @@
+"""Readers for the parts of a frame. Each turns a batch of rows into a list of plain values."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from horde import checks
+from horde.errors import InvalidInput
+from horde.logs import cells
+from horde.logs.columns import Columns, Expression
+from horde.logs.recording import Rows
+from horde.logs.section import Source
+from horde.sensors import Sensor
+
+Field = Callable[[Rows], Sequence[Any]]
+Test = Callable[[cells.Floats], Any]
+
+
+def sensor_field(columns: Columns, sensor: Sensor, source: Source | None) -> Field:
+    field = f"log.sensors.{sensor.name}"
+    source = source or _own_source(columns, sensor)
+    column = columns.find(source.parts[0]) if len(source.parts) == 1 else None
+    if sensor.kind == "category" and len(source.parts) == 1:
+        return label_field(columns, field, source.parts[0], sensor.values, by_index=False)
+    if source.sectors is not None or sensor.kind == "indices":
+        if column is None:
+            problem = checks.unknown("column", source.parts[0], columns.recording.names)
+            raise InvalidInput(f"{columns.recording.path}: {field}: {problem}")
+        _check_size(field, source.sectors or sensor.size, sensor)
+    if column is not None and (sensor.kind != "number" or source.sectors):
+        columns.wanted[column] = None
+        placeholders = columns.placeholders(column)
+        if sensor.kind == "indices":
+            return lambda rows: _indices(rows, column, sensor.size)
+        read = cells.sectors if source.sectors else cells.arrays
+        return lambda rows: _readings(read(rows, column, sensor.size, placeholders), sensor)
+    parts = [columns.expression(field, part) for part in source.parts]
+    _check_size(field, sum(part.size for part in parts), sensor)
+    return lambda rows: _readings(np.column_stack([part.read(rows) for part in parts]), sensor)
+
+
+def _own_source(columns: Columns, sensor: Sensor) -> Source:
+    """Return the column of the sensor's name or, for an array, the columns of its elements."""
+    name, recording = sensor.name, columns.recording
+    if column := columns.find(name) or columns.find(f"obs.{name}"):
+        return Source((column,))
+    for pattern in ("{}[{}]", "{}_{}", "{}{}") if sensor.kind == "array" else ():
+        found = [columns.find(pattern.format(name, i)) for i in range(sensor.size + 1)]
+        if all(found[:-1]) and not found[-1]:
+            return Source(tuple(map(str, found[:-1])))
+    raise InvalidInput(
+        f"{recording.path}: for the sensor {checks.shown(name)}, "
+        f"{checks.unknown('column', name, recording.names)} (name its source under log.sensors)"
+    )
+
+
+def _check_size(field: str, size: int, sensor: Sensor) -> None:
+    if size != sensor.size:
+        raise InvalidInput(
+            f"{field}: gives {size} values, but the sensor has {sensor.size}; correct its `size`"
+        )
+
+
+def _readings(values: cells.Floats, sensor: Sensor) -> Sequence[Any]:
+    return list(values) if sensor.kind == "array" else values[:, 0].tolist()  # type: ignore[return-value]
+
+
+def _indices(rows: Rows, column: str, size: int) -> Sequence[Any]:
+    values, lengths = cells.lists(rows, column)
+    ends = np.cumsum(np.maximum(lengths, 0))
+    for at in np.flatnonzero(~((values >= 0) & (values < size) & (values == values // 1)))[:1]:
+        problem = f"{values[at]:g} is not an index; they are whole numbers from 0 to {size - 1}"
+        raise rows.error(int(np.searchsorted(ends, at, "right")), column, problem)
+    parts = np.split(values.astype(np.int64), ends[:-1])
+    return [None if length < 0 else part for part, length in zip(parts, lengths, strict=True)]
+
+
+def label_field(
+    columns: Columns, field: str, source: str, known: Sequence[Any], by_index: bool
+) -> Field:
+    """Read a category or an action. With `by_index`, a number counts from 0 in `known`."""
+    meanings = _Meanings(known, by_index)
+    column = columns.find(source)
+    if column is None:
+        expression = _scalar(columns, field, source, [str(label) for label in known])
+        if expression.labels:
+            meanings = _Meanings(known, by_index=True, by_name=False)
+        return lambda rows: meanings.of(rows, source, _listed(expression.read(rows)), set())
+    columns.wanted[column] = None
+    absent = {cells.label_key(value) for value in (*cells.EMPTY, *columns.placeholders(column))}
+    return lambda rows: meanings.of(rows, column, cells.labels(rows, column), absent)
+
+
+class _Meanings:
+    def __init__(self, known: Sequence[Any], by_index: bool, by_name: bool = True) -> None:
+        self._known = known
+        self._exact = {str(label): label for label in known} if by_name else {}
+        self._loose = {cells.label_key(label): label for label in known} if by_name else {}
+        # Among names such as "1" and "2", a cell that holds 1 cannot be an index.
+        if by_index and not any(isinstance(key, float) for key in self._loose):
+            self._loose |= dict(enumerate(known))
+
+    def of(self, rows: Rows, column: str, found: list[Any], absent: set[str | float]) -> list[Any]:
+        meant: dict[Any, Any] = {None: None}
+        for cell in dict.fromkeys(found).keys() - meant.keys():
+            key = cells.label_key(cell)
+            if cell in self._exact or key in self._loose or key in absent:
+                meant[cell] = self._exact.get(cell, self._loose.get(key))
+        for row, cell in enumerate(found):
+            if cell not in meant:
+                problem = checks.unknown("value", cell, self._known)
+                raise rows.error(row, column, f"{problem} (or list it in the spec)")
+        return [meant[cell] for cell in found]
+
+
+def number_field(columns: Columns, field: str, source: str, valid: Test, wanted: str) -> Field:
+    """Read one number per row, None where it is missing, and refuse those that are not `valid`."""
+    expression = _scalar(columns, field, source)
+
+    def read(rows: Rows) -> list[float | None]:
+        values = expression.read(rows)
+        for row in np.flatnonzero(~np.isnan(values) & ~valid(values))[:1]:
+            raise rows.error(row, source, f"{field} must be {wanted}, got {values[row]:g}")
+        return _listed(values)
+
+    return read
+
+
+def _scalar(columns: Columns, field: str, source: str, labels: Sequence[str] = ()) -> Expression:
+    expression = columns.expression(field, source, labels)
+    if expression.size != 1:
+        raise checks.refusal(field, f"one value per row, not an array of {expression.size}", source)
+    return expression
+
+
+def _listed(values: cells.Floats) -> list[float | None]:
+    return [value if value == value else None for value in values.tolist()]

@@ -1,0 +1,156 @@
+"""Turn recordings into the frames that a robot would have sent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from horde import checks
+from horde.errors import InvalidInput
+from horde.logs.columns import Columns
+from horde.logs.fields import Field, label_field, number_field, sensor_field
+from horde.logs.formats import open_recordings
+from horde.logs.recording import Recording, Rows
+from horde.logs.section import FRAME_FIELDS, Section, parse_section
+from horde.spec import Spec, load_spec
+
+Frame = dict[str, Any]
+
+_FLAG = (lambda x: (x == 0) | (x == 1), "true or false, 1 or 0")
+_NUMBERS = {
+    "time": (lambda x: np.abs(x) <= checks.MAX_RANGE, "a finite number of seconds"),
+    "prob": (lambda x: (x > 0) & (x <= 1), "in (0, 1], or empty"),
+    "reset": _FLAG,
+    "terminal": _FLAG,
+    "blank": _FLAG,
+}
+
+
+class Frames:
+    """The frames of recordings that follow each other as episodes. Iterate as often as you like.
+
+    Each frame is a dict that `Horde.step(**frame)` and a client's stream accept.
+    """
+
+    def __init__(
+        self, paths: Sequence[str | Path], spec: Mapping[str, Any] | str | Path | Spec
+    ) -> None:
+        self.spec = load_spec(spec)
+        self._section = parse_section(self.spec.log, self.spec.sensors)
+        self.recordings = open_recordings(list(map(Path, paths)), self._section, self.spec.rate_hz)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out or assumed. It is complete once all frames have been read."""
+        return [note for recording in self.recordings for note in recording.notes]
+
+    def __iter__(self) -> Iterator[Frame]:
+        for recording in self.recordings:
+            yield from _Episode(recording, self.spec, self._section).frames()
+
+    def check(self) -> int:
+        """Read everything once, so that a fault shows before anything is learned; count frames."""
+        return sum(self._check(recording) for recording in self.recordings)
+
+    def _check(self, recording: Recording) -> int:
+        count = linked = paused = 0
+        before, step = None, 0.0
+        for frame in _Episode(recording, self.spec, self._section).frames():
+            count += 1
+            now = frame.get("time")
+            if now is not None and before is not None and not frame["reset"]:
+                linked += 1
+                if not 0 <= now - before <= self.spec.max_gap:
+                    paused, step = paused + 1, now - before
+            before = now
+        if not count:
+            raise InvalidInput(f"{recording.path}: holds no rows of data")
+        if paused > max(0.9 * linked, 2):
+            fix = "sort the rows from the oldest to the newest"
+            if step > 0:
+                fix = "correct rate_hz, or give log.time in seconds, as in `time: millis / 1000`"
+            raise InvalidInput(
+                f"{recording.path}: rows are {step:.3g} s apart where rate_hz is "
+                f"{self.spec.rate_hz:g}, so nothing would be learned between them; {fix}"
+            )
+        return count
+
+
+class _Episode:
+    """One pass over one recording."""
+
+    def __init__(self, recording: Recording, spec: Spec, section: Section) -> None:
+        if recording.spec is not None:
+            section = _section_of_export(recording, spec, section)
+        self._columns = columns = Columns(recording, section)
+        self._shifts_action = not section.action_is_previous
+        self._sensors = {
+            name: sensor_field(columns, sensor, section.sensors.get(name))
+            for name, sensor in spec.sensors.items()
+        }
+        self._fields: dict[str, Field] = {}
+        for name, source in _sources(columns, spec, section).items():
+            if name == "action":
+                field = label_field(columns, "log.action", source, spec.actions, by_index=True)
+            else:
+                field = number_field(columns, f"log.{name}", source, *_NUMBERS[name])
+            self._fields[name] = field
+
+    def frames(self) -> Iterator[Frame]:
+        first = True
+        chosen = (None, None)
+        for rows in self._columns.recording.read(list(self._columns.wanted)):
+            for obs, row in self._rows(rows):
+                reset, terminal = first or bool(row.get("reset")), bool(row.get("terminal"))
+                action, prob = own = row.get("action"), row.get("prob")
+                if self._shifts_action:
+                    action, prob = (None, None) if reset else chosen
+                    chosen = (None, None) if terminal else own
+                first = False
+                yield {
+                    "obs": {} if row.get("blank") else obs,
+                    "action": action,
+                    "prob": None if action is None else prob,
+                    "time": row.get("time"),
+                    "reset": reset,
+                    "terminal": terminal,
+                }
+
+    def _rows(self, rows: Rows) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        sensors = {name: read(rows) for name, read in self._sensors.items()}
+        fields = {name: read(rows) for name, read in self._fields.items()}
+        for i in range(len(rows)):
+            obs = {name: values[i] for name, values in sensors.items()}
+            yield obs, {name: values[i] for name, values in fields.items()}
+
+
+def _sources(columns: Columns, spec: Spec, section: Section) -> dict[str, str]:
+    """A field that the section does not mention is the column of its name, if that is no sensor."""
+    sensors = {columns.find(name) for name in spec.sensors if name not in section.sensors}
+    sources = {
+        name: column
+        for name in FRAME_FIELDS
+        if (column := columns.find(name)) and column not in sensors
+        if spec.actions or name not in ("action", "prob")
+    } | dict(section.fields)
+    if sources.get("action") and not spec.actions:
+        raise InvalidInput("log.action: the spec has no `actions`; list their names")
+    if "action" not in sources and any(question.policy for question in spec.questions):
+        raise InvalidInput(
+            f"{columns.recording.path}: some questions have a policy, but no column is named "
+            "`action`; say under log.action which column or expression gives the action"
+        )
+    return {name: source for name, source in sources.items() if source is not None}
+
+
+def _section_of_export(recording: Recording, spec: Spec, section: Section) -> Section:
+    """An export holds frames already, whatever the spec says about the recording they came from."""
+    assert recording.spec is not None
+    exported = recording.spec["sensors"]
+    own = parse_section(recording.spec["log"], exported)
+    if spec.log and spec.log != recording.spec["log"]:
+        recording.note("is an export, so `log` counts only for sensors that it does not hold")
+    added = {name: source for name, source in section.sensors.items() if name not in exported}
+    return replace(own, sensors={**own.sensors, **added})

@@ -1,0 +1,101 @@
+"""Run recorded frames through a horde, and keep score."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from horde.errors import InvalidInput
+from horde.horde import Horde
+from horde.logs.frames import Frames
+from horde.logs.output import PredictionTable, whole_file
+from horde.logs.returns import Curves, Errors
+from horde.logs.scores import Answer, Score, has_signal
+
+WARM_UP = 0.5  # The share of the frames that the `settled` scores leave out.
+_CAUSES = {
+    "reset": "at the start of an episode",
+    "terminal": "after the end of an episode",
+    "time_gap": "at a pause of over max_gap",
+    "time_backwards": "where time ran backwards",
+}
+
+
+@dataclass(frozen=True)
+class Replay:
+    frames: int
+    rate_hz: float
+    answers: list[Answer]
+    notes: list[str]
+    curves: Curves | None
+
+
+def replay(
+    horde: Horde,
+    frames: Frames,
+    count: int,
+    out: Path | None = None,
+    keep_curves: bool = False,
+    progress: Callable[[int], object] = lambda frames: None,
+) -> Replay:
+    """Learn from the first `count` frames, which is all of them as `Frames.check` counted."""
+    names = list(horde.current().names)
+    if not names:
+        raise InvalidInput("the spec asks no questions; add some, or start from `horde init`")
+    before = horde.status()
+    whole, settled = Errors(len(names)), Errors(len(names))
+    points = int(np.clip((1 << 22) // len(names), 128, 2500))
+    curves = Curves(len(names), count, points) if keep_curves else None
+    batch_size = int(np.clip((1 << 19) // len(names) // 64 * 64, 64, 512))
+    with ExitStack() as stack:
+        table = None
+        if out is not None:
+            file = stack.enter_context(whole_file(out))
+            table = PredictionTable(file, out.suffix.lower() == ".parquet", names)
+            stack.enter_context(closing(table))
+        source, done = islice(frames, count), 0
+        while batch := list(islice(source, batch_size)):
+            predictions, signals = horde.replay_with_signals(batch)
+            arrays = (predictions, signals["reward"], signals["gamma"], signals["followed"])
+            whole.add(*arrays)
+            early = max(int(WARM_UP * count) - done, 0)
+            settled.add(*(array[early:] for array in arrays))
+            if curves is not None:
+                curves.add(*arrays)
+            if table is not None:
+                table.append(before["step"] + done + 1, predictions)
+            done += len(batch)
+            progress(len(batch))
+    notes = frames.notes + _stream_notes(before, horde.status())
+    return Replay(done, frames.spec.rate_hz, _answers(horde, whole, settled), notes, curves)
+
+
+def _answers(horde: Horde, whole: Errors, settled: Errors) -> list[Answer]:
+    results = [
+        {name: values.tolist() for name, values in errors.results().items()}
+        for errors in (whole, settled)
+    ]
+    answers = []
+    for column, fields in enumerate(horde.questions()["questions"]):
+        own = ({name: values[column] for name, values in result.items()} for result in results)
+        answers.append(Answer(column, fields, *(Score.of(x, has_signal(fields)) for x in own)))
+    return answers
+
+
+def _stream_notes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    notes = []
+    if before["step"]:
+        notes.append(f"went on from the {before['step']:,} frames that the data folder had seen")
+    resets = {
+        cause: new
+        for cause, total in after["resets"].items()
+        if (new := total - before["resets"].get(cause, 0))
+    }
+    if resets:
+        causes = ", ".join(f"{n:,} {_CAUSES.get(cause, cause)}" for cause, n in resets.items())
+        notes.append(f"resets, across which nothing is learned: {causes}")
+    return notes + list(after["notes"])

@@ -1,0 +1,77 @@
+"""How well each question of a replay was answered."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+MIN_FRAMES = 20
+_ROUNDING = 2e-6  # Of float32 rewards and discounts, relative to the return.
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Root mean square errors against the returns of `frames` frames. None where not known."""
+
+    frames: int
+    error: float | None
+    constant: float | None  # Of the best constant guess, chosen in hindsight.
+    stays: float | None  # Of "the signal stays as it is".
+
+    @classmethod
+    def of(cls, results: Mapping[str, float], has_signal: bool) -> "Score":
+        frames = int(results["frames"])
+        if frames < MIN_FRAMES or not math.isfinite(results["error"]):
+            return cls(frames, None, None, None)
+        floor = _ROUNDING * abs(results["mean"])
+        constant, stays = (
+            0.0 if results[k] <= floor else results[k] for k in ("constant", "stays")
+        )
+        is_known = has_signal and math.isfinite(stays)
+        return cls(frames, results["error"], constant, stays if is_known else None)
+
+    @property
+    def ratio(self) -> float | None:
+        """The error over the constant guess's: under 1 if anything was learned."""
+        return self.error / self.constant if self.error is not None and self.constant else None
+
+    @property
+    def stays_ratio(self) -> float | None:
+        return self.error / self.stays if self.error is not None and self.stays else None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One question at the end of a replay."""
+
+    column: int
+    fields: dict[str, Any]  # As `Horde.question` gives them.
+    whole: Score
+    settled: Score  # Without the start, where every prediction climbs from zero.
+
+    @property
+    def name(self) -> str:
+        return str(self.fields["name"])
+
+    @property
+    def remark(self) -> str:
+        """Say why there is no score to compare, or what went wrong."""
+        if self.fields["status"] != "learning":
+            return str(self.fields["status"])
+        if self.settled.error is None:
+            if self.fields["skipped"] > self.fields["support"]:
+                return "mostly skipped"
+            return "policy seldom followed" if self.fields["policy"] else "too few returns seen"
+        return "" if self.settled.constant else "return never varied"
+
+
+def has_signal(fields: Mapping[str, Any]) -> bool:
+    """Tell whether a question is a discounted sum of one signal, which could stay as it is."""
+    discount = fields["discount"]
+    return not fields["termination"] and isinstance(discount, int | float) and discount < 1
+
+
+def ranked(answers: list[Answer]) -> list[Answer]:
+    """Return those that can be compared with the constant guess, the best first."""
+    comparable = [answer for answer in answers if answer.settled.ratio is not None]
+    return sorted(comparable, key=lambda answer: answer.settled.ratio or 0.0)

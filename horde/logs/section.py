@@ -1,0 +1,124 @@
+"""The spec's `log` section, which says how a recording becomes frames."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from horde import checks
+from horde.errors import InvalidInput
+
+FRAME_FIELDS = ("time", "action", "prob", "reset", "terminal")
+_EXPRESSIONS = (*FRAME_FIELDS, "blank")
+_KEYS = (*_EXPRESSIONS, "action_timing", "sensors", "missing", "decimal", "date_format", "stale")
+
+Placeholder = float | str
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a sensor comes from: a column or an expression, or one of those per element."""
+
+    parts: tuple[str, ...]
+    sectors: int | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    """In `missing` and `stale`, the key None stands for every column or topic."""
+
+    fields: Mapping[str, str | None] = field(default_factory=dict)  # None: explicitly absent.
+    action_is_previous: bool = False
+    sensors: Mapping[str, Source] = field(default_factory=dict)
+    missing: Mapping[str | None, tuple[Placeholder, ...]] = field(default_factory=dict)
+    decimal: str | None = None
+    date_format: str | None = None
+    stale: Mapping[str | None, float] = field(default_factory=dict)
+
+
+def parse_section(raw: object, sensors: Collection[str]) -> Section:
+    entries = checks.mapping("log", raw, _KEYS)
+    return Section(
+        fields={
+            key: None if entries[key] is None else _expression(f"log.{key}", entries[key])
+            for key in _EXPRESSIONS
+            if key in entries
+        },
+        action_is_previous=_choice(entries, "action_timing", ("chosen", "previous")) == "previous",
+        sensors=_sources(entries.get("sensors") or {}, sensors),
+        missing={
+            column: _placeholders(values) for column, values in _by_name(entries.get("missing"))
+        },
+        decimal=_choice(entries, "decimal", (".", ",")),
+        date_format=_date_format(entries.get("date_format")),
+        stale={
+            topic: checks.positive("log.stale", seconds)
+            for topic, seconds in _by_name(entries.get("stale"))
+        },
+    )
+
+
+def _expression(name: str, raw: object) -> str:
+    if not isinstance(raw, str | int | float):
+        raise checks.refusal(name, "a column's name, or an expression over columns", raw)
+    return str(raw).strip()
+
+
+def _choice(entries: Mapping[str, Any], key: str, options: tuple[str, ...]) -> str | None:
+    value: str | None = entries.get(key)
+    if value is not None and value not in options:
+        raise checks.refusal(f"log.{key}", " or ".join(map(repr, options)), value)
+    return value
+
+
+def _date_format(raw: object) -> str | None:
+    if raw is None or (isinstance(raw, str) and "%" in raw):
+        return raw
+    raise checks.refusal("log.date_format", 'a format such as "%d/%m/%Y %H:%M:%S.%f"', raw)
+
+
+def _by_name(raw: object) -> list[tuple[str | None, object]]:
+    if isinstance(raw, Mapping):
+        return [(str(name), value) for name, value in raw.items()]
+    return [] if raw is None else [(None, raw)]
+
+
+def _placeholders(raw: object) -> tuple[Placeholder, ...]:
+    values = raw if isinstance(raw, list) else [raw]
+    if not all(isinstance(value, str | int | float) for value in values):
+        wanted = "a list of placeholder values, or a map from a column to such a list"
+        raise checks.refusal("log.missing", wanted, raw)
+    return tuple(
+        str(value) if math.isnan(number := checks.as_float(value)) else number for value in values
+    )
+
+
+def _sources(raw: object, sensors: Collection[str]) -> dict[str, Source]:
+    entries = checks.mapping("log.sensors", raw)
+    for name in entries:
+        if name not in sensors:
+            raise InvalidInput(f"log.sensors: {checks.unknown('sensor', name, sensors)}")
+    return {name: _source(f"log.sensors.{name}", entry) for name, entry in entries.items()}
+
+
+def _source(name: str, raw: object) -> Source:
+    if isinstance(raw, list) and raw:
+        return Source(tuple(_expression(name, part) for part in raw))
+    if not isinstance(raw, Mapping):
+        return Source((_expression(name, raw),))
+    entry = checks.mapping(name, raw, ("topic", "field", "column", "sectors"))
+    given = entry.keys() - {"sectors"}
+    if given == {"topic", "field"}:
+        column = field_column(str(entry["topic"]), str(entry["field"]))
+    elif given == {"column"}:
+        column = str(entry["column"])
+    else:
+        raise checks.refusal(name, "a map with `topic` and `field`, or with `column`", raw)
+    if "sectors" not in entry:
+        return Source((column,))
+    return Source((column,), checks.whole(f"{name}.sectors", entry["sectors"], 1, 4096))
+
+
+def field_column(topic: str, path: str) -> str:
+    """Name a field of a topic as an expression can: `/cmd_vel`, `linear.x` → `cmd_vel.linear.x`."""
+    return f"{topic.strip('/')}/{path}".replace("/", ".")
