@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 import uvicorn
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -69,7 +69,7 @@ class Listener(uvicorn.Server):
         await super().shutdown(sockets)
 
     def _transports(self) -> Iterable[asyncio.Transport]:
-        return [cast(asyncio.Transport, each.transport) for each in self.server_state.connections]
+        return [each.transport for each in self.server_state.connections]
 
     def _drop_all(self) -> None:
         for transport in self._transports():

@@ -12,8 +12,9 @@ from horde_api.server.wire import Format
 DESCRIPTION = """\
 Questions about a robot's future, learned from its stream of frames.
 
-Bodies are JSON or msgpack, by `Content-Type` and `Accept`. OpenAPI cannot describe the two
-WebSockets: `/v1/stream` takes the bodies of `POST /v1/frames` and gives its replies, and
+Every JSON body may be `application/msgpack` instead, by `Content-Type` and `Accept`.
+OpenAPI cannot describe the two WebSockets:
+`/v1/stream` takes the bodies of `POST /v1/frames` and gives its replies, and
 `/v1/watch` sends what `GET /v1/predictions` does, with the observation, as it changes.
 """
 
@@ -37,10 +38,7 @@ _ANY_BODY = (400, 408, 413, 415, 422)
 
 def _content(schema: Schema, examples: dict[str, Any]) -> dict[str, Any]:
     shown = {"examples": {name: {"value": value} for name, value in examples.items()}}
-    return {
-        Format.JSON.value: {"schema": schema, **(shown if examples else {})},
-        Format.MSGPACK.value: {"schema": schema},
-    }
+    return {Format.JSON.value: {"schema": schema, **(shown if examples else {})}}
 
 
 def _reply(description: str, schema: str, example: Any = None) -> dict[str, Any]:
