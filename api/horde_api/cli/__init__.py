@@ -8,6 +8,7 @@ from horde.errors import HordeError
 from horde_api.cli import questions
 from horde_api.cli.bench import bench
 from horde_api.cli.check import check
+from horde_api.cli.demo import demo
 from horde_api.cli.export import export
 from horde_api.cli.init import init
 from horde_api.cli.replay import replay
@@ -27,6 +28,7 @@ def horde() -> None:
     """Thousands of questions about the future, learned from one robot's stream."""
 
 
+app.command()(demo)
 app.command()(serve)
 app.command()(replay)
 app.command()(init)

@@ -30,7 +30,7 @@ EYES = np.arange(4) * np.pi / 2
 
 # Standard deviations: of each move, as a share of it; and of each sensor, in its own unit.
 SLIP = 0.05
-NOISE = {"range": 0.01, "light": 2.0, "eye": 2.0, "bump": 0.0, "speed": 0.01, "turn": 0.05}
+NOISE = {"sonar": 0.01, "light": 2.0, "eye": 2.0, "bump": 0.0, "speed": 0.01, "turn": 0.05}
 
 # The random driver: row a holds the chances of each action after action a. It tends to keep
 # going, unless it has just hit a wall.
@@ -121,7 +121,7 @@ def sense(state: State, lamp: Point) -> dict[str, Array]:
     towards = (lamp[0] - x) * np.cos(heading + EYES) + (lamp[1] - y) * np.sin(heading + EYES)
     slant = np.hypot(lamp_distance(state, lamp), LAMP_HEIGHT)[..., None]
     return {
-        "range": free_distance(x, y, heading + BEAMS),
+        "sonar": free_distance(x, y, heading + BEAMS),
         "bump": state.bump.astype(float),
         "light": lux,
         "eye": lux[..., None] * (1 + towards / slant) / 2,

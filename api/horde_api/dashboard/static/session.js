@@ -44,7 +44,7 @@ async function attempt() {
     await askForToken(token.get() ? "The server does not accept that token." : "");
     return;
   }
-  session.spec = await get("v1/spec");
+  session.spec = await get("v1/spec", { questions: false });
   session.canWrite = access === "write";
   session.online = true;
 }
