@@ -15,6 +15,8 @@ MAX_NESTING = 32
 MAX_NAME = 200
 MAX_RANGE = 1e30
 
+COMMA_HINT = "inside YAML's [ ] or { }, text with a comma needs quotes"
+
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 80
 _BRIEF.maxlevel = 3
@@ -50,6 +52,13 @@ def unknown(kind: str, name: object, known: Collection[Any]) -> str:
     return f"{problem}; choose from {', '.join(map(str, islice(known, 20)))}{more}"
 
 
+def unknown_field(entry: Mapping[str, Any], key: str, keys: Collection[str]) -> str:
+    # YAML reads {reward: max(a, b)} as the field "reward" and a field "b)" with no value.
+    if entry[key] is None and not str(key).isidentifier():
+        return f"unknown field {shown(key)}; {COMMA_HINT}, and a decimal needs a point"
+    return unknown("field", key, keys)
+
+
 def mapping(field: str, value: object, keys: Collection[str] | None = None) -> Mapping[str, Any]:
     """Return `value` if it is a map, with no keys but the given ones."""
     if not isinstance(value, Mapping):
@@ -57,13 +66,13 @@ def mapping(field: str, value: object, keys: Collection[str] | None = None) -> M
     if keys is not None:
         for key in value:
             if key not in keys:
-                raise InvalidInput(f"{field}: {unknown('field', key, keys)}")
+                raise InvalidInput(f"{field}: {unknown_field(value, key, keys)}")
     return value
 
 
 def as_float(value: object) -> float:
     """Return a number, or one written as text, as a float; and NaN for anything else."""
-    if isinstance(value, bool) or not isinstance(value, int | float | str | np.number):
+    if isinstance(value, bool) or not isinstance(value, (int, float, str, np.integer, np.floating)):
         return math.nan
     try:
         return float(value)

@@ -19,6 +19,9 @@ MAX_SEQ = 2**62
 MAX_ACTIVE = 1 << 20
 
 _FIELDS = frozenset(FIELDS)
+# Tuples, because a union written in `isinstance` is built anew at every call.
+_FLOATS = (float, np.floating)
+_LISTS = (list, tuple, array.array)
 _REAL = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -125,7 +128,7 @@ class FrameChecker:
             sensor = self._sensors.get(name)
             if sensor is None:
                 raise InvalidInput(f"obs: {checks.unknown('sensor', name, self._sensors)}")
-            if value is None or (isinstance(value, float | np.floating) and value != value):
+            if value is None or (isinstance(value, _FLOATS) and value != value):
                 continue
             if sensor.kind == "indices":
                 indices[self._layout.slots[name]] = _indices(sensor, value)
@@ -144,6 +147,8 @@ class FrameChecker:
         raise InvalidInput(f"obs.{sensor.name}: {checks.unknown('value', value, sensor.values)}")
 
     def _action(self, value: object) -> int:
+        if type(value) is int and 0 <= value < len(self._actions):
+            return value
         value = _scalar(value)
         if not self._actions:
             raise InvalidInput(
@@ -189,7 +194,7 @@ def _array(sensor: Sensor, value: Any) -> Any:
             )
         if value.dtype.kind in "fiub":
             return value
-    elif not isinstance(value, list | tuple | array.array):
+    elif not isinstance(value, _LISTS):
         raise checks.refusal(f"obs.{sensor.name}", f"a list of {sensor.size} numbers", value)
     elif len(value) != sensor.size:
         raise InvalidInput(
@@ -205,12 +210,12 @@ def _array(sensor: Sensor, value: Any) -> Any:
 
 def _indices(sensor: Sensor, value: Any) -> NDArray[np.int32]:
     is_array = isinstance(value, np.ndarray) and value.ndim == 1
-    if not (is_array or isinstance(value, list | tuple | array.array)) or len(value) > MAX_ACTIVE:
+    if not (is_array or isinstance(value, _LISTS)) or len(value) > MAX_ACTIVE:
         wanted = f"a flat list of the active indices, at most {MAX_ACTIVE:,}"
         raise checks.refusal(f"obs.{sensor.name}", wanted, value)
     active = _integers(value)
     # Seen as unsigned, a negative index is a huge one, so a single pass checks both ends.
-    if active is not None and active.view(np.uint64).max(initial=0) < sensor.size:
+    if active is not None and 0 <= active.item(active.view(np.uint64).argmax()) < sensor.size:
         return active.astype(np.int32)
     for item in value:
         index = math.nan if isinstance(item, str) else checks.as_float(item)
@@ -222,9 +227,11 @@ def _indices(sensor: Sensor, value: Any) -> NDArray[np.int32]:
 
 def _integers(value: Any) -> NDArray[np.int64] | None:
     """Return the values as an array if they are plainly integers. A mask of booleans is not."""
+    if len(value) == 0:
+        return None
     if isinstance(value, np.ndarray):
         return value.astype(np.int64, copy=False) if value.dtype.kind in "iu" else None
-    if not value or isinstance(value[0], bool | np.bool_):
+    if isinstance(value[0], bool | np.bool_):
         return None
     try:
         return np.frombuffer(array.array("q", value), np.int64)

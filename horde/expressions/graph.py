@@ -89,11 +89,14 @@ class Graph:
             self.release(arg, scope, choice)
 
     def state(self) -> dict[str, NDArray[np.float64]]:
-        return {name: self.memory[cells].copy() for name, cells in self._histories.items()}
+        """A history's first cell counts its frames. One that has seen none is not worth saving."""
+        memory = self.memory
+        histories = self._histories.items()
+        return {name: memory[cells].copy() for name, cells in histories if memory[cells.start]}
 
     def load(self, state: Mapping[str, NDArray[np.float64]]) -> None:
         for name, cells in self._histories.items():
-            if name in state and not self.memory[cells.start]:  # Its count of frames.
+            if name in state and not self.memory[cells.start]:
                 self.memory[cells] = state[name]
 
     def _acquire(self, term: Term, scope: str, choice: int) -> tuple[int, int]:

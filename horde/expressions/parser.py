@@ -54,7 +54,8 @@ class Parser:
                 value = self._parse(source, labels)
             except TermError as error:
                 raise InvalidInput(f"{field}: in {checks.shown(source)}, {error}") from None
-            self.spend(field, terms.NODE_BYTES + value.term.bytes)
+            # Text counts too, or constants that fold away would cost time without limit.
+            self.spend(field, terms.NODE_BYTES + max(value.term.bytes, 32 * len(str(source))))
             self._parsed[source, labels] = value
         return value
 
@@ -115,6 +116,8 @@ class Parser:
 def _syntax_problem(text: str, error: Exception) -> str:
     if not text:
         return "there is nothing to read; write a number or an expression"
+    if "was never closed" in str(error):
+        return f"a bracket is not closed; {checks.COMMA_HINT}"
     hint = 'write it as in Python, with ==, and, or, not, and obs("...") for an unusual name'
     if isinstance(error, SyntaxError):
         place = f" at character {error.offset}" if error.offset else ""

@@ -60,6 +60,8 @@ def _is_literal(node: ast.expr) -> bool:
     """Tell whether a node can only be understood as a value of what it is compared with."""
     if isinstance(node, ast.IfExp):
         return _is_literal(node.body) and _is_literal(node.orelse)
+    if isinstance(node, ast.Name):
+        return node.id in ("true", "false")
     return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
 
 
@@ -86,35 +88,35 @@ class Reader:
 
     def _dispatch(self, node: ast.expr, labels: tuple[Label, ...]) -> Value:
         match node:
-            case ast.Name(name):
+            case ast.Name(id=name):
                 return self._name(name)
-            case ast.Constant(int() | float() as number):
+            case ast.Constant(value=int() | float() as number):
                 return literal(number)
-            case ast.Constant(str() as text):
+            case ast.Constant(value=str() as text):
                 return Value(_code(text, labels), labels=labels)
             case ast.Subscript():
                 return self._subscript(node)
-            case ast.BinOp(left, op, right) if type(op) in _BINARY:
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _BINARY:
                 operands = self.read(left).number, self.read(right).number
                 return Value(terms.operation(_BINARY[type(op)], *operands))
             case ast.Compare():
                 return self._comparison(node)
-            case ast.Call(ast.Name(name), args, []):
+            case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
                 return self._call(name, args)
-            case ast.BoolOp(op, values):
+            case ast.BoolOp(op=op, values=values):
                 name = "and" if isinstance(op, ast.And) else "or"
                 parts = [self.read(value) for value in values]
                 span = TRUTH if all(part.range == TRUTH for part in parts) else None
                 return Value(terms.joined([part.number for part in parts], name), span)
-            case ast.UnaryOp(ast.Not(), operand):
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return Value(terms.operation("not", self.read(operand).number), TRUTH)
-            case ast.UnaryOp(ast.USub(), operand):
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return Value(terms.operation("neg", self.read(operand).number))
-            case ast.UnaryOp(ast.UAdd(), operand):
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
                 return Value(self.read(operand).number)
             case ast.IfExp():
                 return self._conditional(node, labels)
-            case ast.List(items) | ast.Tuple(items) if items and self._is_enclosed(node):
+            case ast.List(elts=items) | ast.Tuple(elts=items) if items and self._is_enclosed(node):
                 return Value(terms.joined([self.read(item).number for item in items]))
             case ast.Attribute() if self._source(node) in self._names.sensors:
                 return self._names.sensor(self._source(node))
@@ -136,9 +138,9 @@ class Reader:
         match node:
             case ast.BinOp(op=ast.BitXor()):
                 return "^ is not an operator here; a power is written **"
-            case ast.Set([ast.Name(name)]):
+            case ast.Set(elts=[ast.Name(id=name)]):
                 return f"{{{name}}} was not filled in; define {name} under `for_each`"
-            case ast.Tuple([_, *_]):
+            case ast.Tuple(elts=[_, *_]):
                 return f"the comma in {source} has no meaning; a decimal is written with a point"
             case ast.Attribute():
                 return checks.unknown(self._names.noun, self._source(node), self._names.sensors)
@@ -265,11 +267,14 @@ class Reader:
         if name not in ("obs", "pred"):
             return call(name, [self.read(arg) for arg in args])
         match name, args:
-            case "obs", [ast.Constant(str() as sensor)]:
+            case "obs", [ast.Constant(value=str() as sensor)]:
                 return self._names.sensor(sensor)
-            case "pred", [ast.Constant(str() as question)]:
+            case "pred", [ast.Constant(value=str() as question)]:
                 return Value(terms.prediction(question, -1))
-            case "pred", [ast.Constant(str() as question), ast.Constant(str() as action)]:
+            case "pred", [
+                ast.Constant(value=str() as question),
+                ast.Constant(value=str() as action),
+            ]:
                 if action not in self._names.actions:
                     raise TermError(checks.unknown("action", action, self._names.actions))
                 return Value(terms.prediction(question, self._names.actions.index(action)))

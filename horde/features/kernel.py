@@ -3,7 +3,11 @@
 A row of `parts` is (kind, first feature, first "missing" feature, address, inputs, tilings, cells),
 and a part of kind END closes a vector. Tiles also take the next rows of `axes`, one per joint input
 or one for all of `each`: (address, low, bins per unit, bins, cells, stride).
+
+Subscripts are cast to unsigned in the hot loops, which spares numba's test for negative ones.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +25,16 @@ EACH, JOINT, HASHED, ONE_HOT, REAL, INDICES, BIAS, END = range(8)
 
 LARGEST_REAL = 1e15  # Its square still fits in a float32.
 
+
+_ZERO: Any = np.int64(0)  # Given a literal 0, numba compiles each helper twice.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @compiler.inline
 def _locate(x: float, axes: Memory, axis: int, tilings: int) -> tuple[int, int]:
     """Return x's bin, and the least offset, in tilings, that moves it into the next tile."""
-    position, bins = (x - axes[axis, 1]) * axes[axis, 2], axes[axis, 3]
+    row = np.uint32(axis)
+    position, bins = (x - axes[row, 1]) * axes[row, 2], axes[row, 3]
     if position >= bins:
         return int(bins) - 1, 1
     if position <= 0:
@@ -38,17 +45,17 @@ def _locate(x: float, axes: Memory, axis: int, tilings: int) -> tuple[int, int]:
 
 @compiler.inline
 def _each(memory: Memory, part: Indices, axes: Memory, axis: int, out: Indices, n: int) -> int:
-    tilings, cells = part[5], part[6]
+    first, missing, address, tilings, cells = part[1], part[2], part[3], part[5], part[6]
     for i in range(part[4]):
-        x = memory[np.uint32(part[3] + i)]
+        x = memory[np.uint32(address + i)]
         if x != x:
-            out[n] = part[2] + i
+            out[n] = missing + i
             n += 1
             continue
         whole, threshold = _locate(x, axes, axis, tilings)
-        tile = part[1] + i * tilings * cells + whole
+        tile, at = first + i * tilings * cells + whole, np.uint64(n)
         for k in range(tilings):
-            out[np.uint64(n + k)] = tile + k * cells + (k >= threshold)
+            out[at + np.uint64(k)] = tile + k * cells + (np.int32(k) >= np.int32(threshold))
         n += tilings
     return n
 
@@ -56,31 +63,41 @@ def _each(memory: Memory, part: Indices, axes: Memory, axis: int, out: Indices, 
 @compiler.inline
 def _joint(memory: Memory, part: Indices, axes: Memory, axis: int, out: Indices, n: int) -> int:
     """Here `cells` is the number of features in one tiling, hashed or not."""
-    inputs, tilings, cells = part[4], part[5], part[6]
+    is_hashed = part[0] == HASHED
+    first, inputs, tilings, cells = part[1], part[4], part[5], part[6]
     start = n
     for i in range(inputs):
-        if np.isnan(memory[int(axes[axis + i, 0])]):
+        if np.isnan(memory[np.uint32(axes[np.uint32(axis + i), 0])]):
             out[n] = part[2] + i
             n += 1
     if n > start:
         return n
+    codes = out[n:]
     for k in range(tilings):
-        out[n + k] = k
-    for row in range(axis, axis + inputs):
-        whole, threshold = _locate(memory[int(axes[row, 0])], axes, row, tilings)
-        width, stride, offset = int(axes[row, 4]), int(axes[row, 5]), 0
+        codes[k] = k
+    for i in range(inputs):
+        row = np.uint32(axis + i)
+        whole, threshold = _locate(memory[np.uint32(axes[row, 0])], axes, int(row), tilings)
+        width, stride = int(axes[row, 4]), int(axes[row, 5])
         for k in range(tilings):
-            at, tile = np.uint64(n + k), whole + (offset >= threshold)
-            if part[0] == JOINT:
-                out[at] = out[at] * width + tile
-            else:
-                mixed = np.uint64((np.int64(out[at]) << 25) + tile + 1) * _MIXER
-                out[at] = ((mixed ^ (mixed >> np.uint64(32))) * _MIXER) >> np.uint64(33)
-            offset += stride if offset + stride < tilings else stride - tilings
+            offset = np.uint32(k * stride) % np.uint32(tilings)
+            tile = whole + (np.int32(offset) >= np.int32(threshold))
+            codes[k] = codes[k] * width + tile
+        if is_hashed:
+            _scramble(codes[:tilings])
+    if is_hashed:  # Each tiling has a part of the table to itself, so they never collide.
+        for k in range(tilings):
+            codes[k] = k * cells + ((np.int64(np.uint32(codes[k])) * cells) >> 32)
     for k in range(tilings):
-        within = out[n + k] if part[0] == JOINT else k * cells + ((out[n + k] * cells) >> 31)
-        out[n + k] = part[1] + within
+        codes[k] += first
     return int(n + tilings)
+
+
+@compiler.inner
+def _scramble(codes: Indices) -> None:
+    for k in range(len(codes)):
+        mixed = np.uint64(np.int64(codes[k]) + 1) * _MIXER
+        codes[k] = ((mixed ^ (mixed >> np.uint64(32))) * _MIXER) >> np.uint64(32)
 
 
 @compiler.inline
@@ -140,13 +157,13 @@ def read_frames(
 
     `spans[frame, sensor]` is where that sensor's indices lie in `active`, or -1 if it is missing.
     """
-    n = 0
+    n = _ZERO
     for frame in range(len(signals)):
         for i in range(inputs.shape[1]):
             memory[i] = inputs[frame, i]
         run(memory, program, commit)
         gather(memory, columns, signals[frame])
-        vector = axis = real = 0
+        vector = axis = real = _ZERO
         starts[frame, 0] = n
         for row in range(len(parts)):
             part = parts[row]

@@ -17,6 +17,12 @@ from horde.errors import InvalidInput
 MAX_BYTES = 16 << 20
 MAX_ALIASED = 4_000_000
 
+_HINTS = {
+    "\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}": "replace the no-break spaces with ordinary ones",
+    "```": "remove the ``` lines, which are Markdown",
+}
+
 _TAG = "tag:yaml.org,2002:"
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
@@ -128,8 +134,10 @@ def _explain(error: yaml.MarkedYAMLError, data: bytes) -> str:
     assert mark is not None
     text = f"line {mark.line + 1}, column {mark.column + 1}: "
     text += ", ".join(part for part in (error.context, error.problem) if part)
-    if any(b"\t" in line for line in data.splitlines()[mark.line : mark.line + 1]):
-        return f"{text}; indent with spaces, not tabs"
-    if isinstance(error, yaml.parser.ParserError | yaml.scanner.ScannerError):
-        return f"{text}; check the indentation, and quote any text that holds [ ] {{ }} , or :"
-    return text
+    if not isinstance(error, yaml.parser.ParserError | yaml.scanner.ScannerError):
+        return text
+    # A parser often stumbles only on the line after the mistake.
+    nearby = b"".join(data.splitlines()[max(0, mark.line - 1) : mark.line + 1])
+    hints = (hint for culprit, hint in _HINTS.items() if culprit.encode() in nearby)
+    usual = "check the indentation, and quote any text that holds [ ] { } , or :"
+    return f"{text}; {next(hints, usual)}"

@@ -95,7 +95,7 @@ class _Reader:
     def question(self, source: dict[str, Any]) -> Question:
         if not _FIELDS.issuperset(source):
             stray = next(key for key in source if key not in _FIELDS)
-            raise InvalidInput(checks.unknown("field", stray, FIELDS))
+            raise InvalidInput(checks.unknown_field(source, stray, FIELDS))
         name = _name(source.get("name"))
         given = {key: value for key, value in source.items() if value is not None}
         policy = self._policy(given["policy"]) if "policy" in given else None

@@ -153,6 +153,11 @@ def test_a_numeric_category_is_compared_by_value_not_position():
     assert evaluate("gear in (5, 2)", *frames) == [0, 1, 1]
 
 
+def test_a_category_of_booleans_is_compared_as_yaml_spells_them():
+    frames = [{"obs": {"door": door}} for door in (True, False)]
+    assert evaluate("door == true", *frames, sensors={"door": {"values": [True, False]}}) == [1, 0]
+
+
 def test_in_searches_an_array():
     assert evaluate("3 in ir", {"obs": {"ir": [1, 3, 5, 7]}}, {"obs": {"ir": [0] * 4}}) == [1, 0]
 
