@@ -114,8 +114,10 @@ class Judged:
 
     def phis(self, obs):
         """Return φ(s, a) for every action."""
-        rows = np.array([features(self.kind, obs, a) for a in range(len(ACTIONS))])
-        return np.kron(np.eye(self.slots), rows[0]) if self.slots > 1 else rows
+        if self.kind == "general":
+            return np.array([features(self.kind, obs, a) for a in range(len(ACTIONS))])
+        blocks = np.eye(len(ACTIONS)) if self.by_action else np.ones((len(ACTIONS), 1))
+        return (blocks[:, :, None] * features(self.kind, obs, 0)).reshape(len(ACTIONS), -1)
 
     def pi(self, obs):
         if self.policy == "greedy":
@@ -132,6 +134,7 @@ class Judged:
     def step(self, frame):
         """Learn from a frame, and return the prediction there."""
         obs = frame["obs"]
+        phis_tp1 = self.phis(obs)
         reward, beta = obs["r"][self.variant], obs["beta"][self.trace]
         if self.last is None or frame["reset"] or math.isnan(reward) or self.frozen:
             self.judge.cut()
@@ -143,7 +146,7 @@ class Judged:
                 Step(
                     phi=phis[action],
                     mean=pi @ phis,
-                    next_mean=self.pi(obs) @ self.phis(obs),
+                    next_mean=self.pi(obs) @ phis_tp1,
                     reward=reward + beta * obs["z"][self.variant],
                     gamma=0 if frame["terminal"] else obs["d"][self.trace] * (1 - beta),
                     lam=obs["lam"][self.trace],
@@ -151,7 +154,7 @@ class Judged:
                     rho=rho if self.policy else 1,
                 )
             )
-        phis, pi = self.last = self.phis(obs), self.pi(obs)
+        phis, pi = self.last = phis_tp1, self.pi(obs)
         return pi @ phis @ self.judge.theta
 
 
