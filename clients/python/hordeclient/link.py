@@ -39,6 +39,11 @@ class Link:
     def connected(self) -> bool:
         return self._socket is not None
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it lies between `open` and `close`, connected or not."""
+        return self._task is not None
+
     async def open(self) -> None:
         """Connect. Only this first attempt fails at once: the address may simply be wrong."""
         if self._task is None:

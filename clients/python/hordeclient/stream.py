@@ -129,6 +129,8 @@ class AsyncStream:
         Raises `Unavailable` if frames are left when the server has been silent for the client's
         `timeout`.
         """
+        if not self._link.is_open:
+            return
         try:
             await self._drain(self._endpoint.timeout)
         finally:
