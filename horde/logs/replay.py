@@ -16,7 +16,6 @@ from horde.logs.output import PredictionTable, whole_file
 from horde.logs.returns import Curves, Errors
 from horde.logs.scores import Answer, Score, has_signal
 
-WARM_UP = 0.5  # The share of the frames that the `settled` scores leave out.
 _CAUSES = {
     "reset": "at the start of an episode",
     "terminal": "after the end of an episode",
@@ -47,7 +46,7 @@ def replay(
     if not names:
         raise InvalidInput("the spec asks no questions; add some, or start from `horde init`")
     before = horde.status()
-    whole, settled = Errors(len(names)), Errors(len(names))
+    whole, late = Errors(len(names)), Errors(len(names))
     points = int(np.clip((1 << 22) // len(names), 128, 2500))
     curves = Curves(len(names), count, points) if keep_curves else None
     batch_size = int(np.clip((1 << 19) // len(names) // 64 * 64, 64, 512))
@@ -62,8 +61,8 @@ def replay(
             predictions, signals = horde.replay_with_signals(batch)
             arrays = (predictions, signals["reward"], signals["gamma"], signals["followed"])
             whole.add(*arrays)
-            early = max(int(WARM_UP * count) - done, 0)
-            settled.add(*(array[early:] for array in arrays))
+            early = max(count // 2 - done, 0)
+            late.add(*(array[early:] for array in arrays))
             if curves is not None:
                 curves.add(*arrays)
             if table is not None:
@@ -71,13 +70,13 @@ def replay(
             done += len(batch)
             progress(len(batch))
     notes = frames.notes + _stream_notes(before, horde.status())
-    return Replay(done, frames.spec.rate_hz, _answers(horde, whole, settled), notes, curves)
+    return Replay(done, frames.spec.rate_hz, _answers(horde, whole, late), notes, curves)
 
 
-def _answers(horde: Horde, whole: Errors, settled: Errors) -> list[Answer]:
+def _answers(horde: Horde, whole: Errors, late: Errors) -> list[Answer]:
     results = [
         {name: values.tolist() for name, values in errors.results().items()}
-        for errors in (whole, settled)
+        for errors in (whole, late)
     ]
     answers = []
     for column, fields in enumerate(horde.questions()["questions"]):

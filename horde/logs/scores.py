@@ -47,7 +47,7 @@ class Answer:
     column: int
     fields: dict[str, Any]  # As `Horde.question` gives them.
     whole: Score
-    settled: Score  # Without the start, where every prediction climbs from zero.
+    late: Score  # Of the second half: without the start, where predictions climb from zero.
 
     @property
     def name(self) -> str:
@@ -58,11 +58,11 @@ class Answer:
         """Say why there is no score to compare, or what went wrong."""
         if self.fields["status"] != "learning":
             return str(self.fields["status"])
-        if self.settled.error is None:
+        if self.whole.error is None:
             if self.fields["skipped"] > self.fields["support"]:
                 return "mostly skipped"
             return "policy seldom followed" if self.fields["policy"] else "too few returns seen"
-        return "" if self.settled.constant else "return never varied"
+        return "" if self.whole.constant else "return never varied"
 
 
 def has_signal(fields: Mapping[str, Any]) -> bool:
@@ -73,5 +73,5 @@ def has_signal(fields: Mapping[str, Any]) -> bool:
 
 def ranked(answers: list[Answer]) -> list[Answer]:
     """Return those that can be compared with the constant guess, the best first."""
-    comparable = [answer for answer in answers if answer.settled.ratio is not None]
-    return sorted(comparable, key=lambda answer: answer.settled.ratio or 0.0)
+    comparable = [answer for answer in answers if answer.whole.ratio is not None]
+    return sorted(comparable, key=lambda answer: answer.whole.ratio or 0.0)

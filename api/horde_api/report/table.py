@@ -15,22 +15,22 @@ def print_scores(replay: Replay, limit: int) -> None:
     if not console.is_terminal:
         console.width = 1000  # Nothing is cut short in a file or a pipe.
     scored = ranked(replay.answers)
-    unscored = [answer for answer in replay.answers if answer.settled.ratio is None]
+    unscored = [answer for answer in replay.answers if answer.whole.ratio is None]
     console.print(_table(scored, unscored, limit or len(replay.answers)))
-    for line in summary(replay):
-        console.print(line)
+    for line in _summary(replay):
+        console.print(line, soft_wrap=True)
     for note in replay.notes:
-        console.print(Text.assemble(("Note: ", "yellow"), _printable(note)))
+        console.print(Text.assemble(("Note: ", "yellow"), _printable(note)), soft_wrap=True)
 
 
-def summary(replay: Replay) -> list[str]:
-    scores = [answer.settled for answer in replay.answers]
+def _summary(replay: Replay) -> list[str]:
+    scores = [answer.whole for answer in replay.answers]
     lines = [
         f"{len(scores):,} questions learned from {replay.frames:,} frames at "
-        f"{replay.rate_hz:g} Hz. Errors are RMS, against the returns of the second half."
+        f"{replay.rate_hz:g} Hz. Errors are RMS, against the returns that followed."
     ]
     for rival, ratios in (
-        ("the best constant guess", [score.ratio for score in scores]),
+        ("the best constant guess (ratio under 1)", [score.ratio for score in scores]),
         ('"the signal stays as it is"', [score.stays_ratio for score in scores]),
     ):
         if known := [ratio for ratio in ratios if ratio is not None]:
@@ -47,7 +47,7 @@ def summary(replay: Replay) -> list[str]:
 def _table(scored: list[Answer], unscored: list[Answer], limit: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("question", overflow="fold")
-    for title in ("error", "constant", "as it is", "error/constant"):
+    for title in ("error", "constant", "as it is", "ratio", "2nd half"):
         table.add_column(title, justify="right", no_wrap=True)
     table.add_column("")
     rest = min(len(unscored), max(limit - len(scored), limit // 6))
@@ -61,18 +61,19 @@ def _table(scored: list[Answer], unscored: list[Answer], limit: int) -> Table:
         for answer in shown:
             table.add_row(*_cells(answer))
         if hidden:
-            table.add_row(f"... {hidden:,} more", *[""] * 4, "--rows 0 lists all", style="dim")
+            table.add_row(f"... {hidden:,} more (see --rows)", style="dim")
     return table
 
 
 def _cells(answer: Answer) -> list[Text]:
-    score = answer.settled
+    score = answer.whole
     errors = (score.error, score.constant, score.stays)
-    ratio = Text("-")
-    if score.ratio is not None:
-        ratio = Text(f"{score.ratio:,.2f}", "green" if score.ratio < 1 else "red")
     numbers = [Text("-" if error is None else f"{error:.3g}") for error in errors]
-    return [Text(answer.name), *numbers, ratio, Text(answer.remark, "dim")]
+    ratios = [
+        Text("-") if ratio is None else Text(f"{ratio:,.2f}", "green" if ratio < 1 else "red")
+        for ratio in (score.ratio, answer.late.ratio)
+    ]
+    return [Text(answer.name), *numbers, *ratios, Text(answer.remark, "dim")]
 
 
 def _printable(text: str) -> str:

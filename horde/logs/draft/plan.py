@@ -7,14 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from horde import checks
 from horde.errors import InvalidInput
 from horde.expressions.parser import BUILT_IN
 from horde.logs import cells
-from horde.logs.draft.ranges import placeholders_in, usual_range
+from horde.logs.draft.ranges import busiest, offset_of, placeholders_in, usual_range
 from horde.logs.draft.survey import MAX_LABELS, SECTORS, Profile, Survey
 from horde.logs.draft.timing import find_timing, is_clock, is_counter
 from horde.logs.recording import Recording, folded
+
+Span = tuple[float, float]
 
 LONGEST_ARRAY = 128  # Each element costs 64 features and four questions.
 _NAMES = {
@@ -161,7 +165,7 @@ class Planner:
     def _blank_rows(self) -> None:
         for value, count in self._survey.blank_rows.most_common(1):
             if witness := self._survey.witness(value):
-                remark = f"{count:,} of the rows hold {value} in place of readings"
+                remark = f"rows that hold {value} in place of readings: {count:,}"
                 self.plan.log["blank"] = (f"{column_reference(witness)} == {value}", remark)
 
     def _sensor(self, profile: Profile) -> None:
@@ -175,13 +179,11 @@ class Planner:
         else:
             self._numbers(profile)
 
-    def _add(
-        self, column: str, entry: Any, signals: list[str], source: Any = None
-    ) -> PlannedSensor:
+    def _add(self, column: str, entry: Any, signals: list[str]) -> PlannedSensor:
         """Add a sensor. In `signals`, `{}` stands for its name."""
         name = self._sensor_name(column)
         signals = [signal.replace("{}", name, 1) for signal in signals]
-        sensor = PlannedSensor(name, entry, signals, source or (column if name != column else None))
+        sensor = PlannedSensor(name, entry, signals, column if name != column else None)
         self.plan.sensors.append(sensor)
         return sensor
 
@@ -212,13 +214,13 @@ class Planner:
     def _list(self, profile: Profile) -> None:
         size, span = max(profile.lengths, default=0), usual_range([profile.values], [])
         is_scan = re.search(r"scan|range|lidar|laser", profile.name.lower()) and size > 32
-        if span is None or (len(profile.lengths) == 1 and not profile.varying):
+        if span is None or (len(profile.lengths) == 1 and not any(profile.lows < profile.highs)):
             self._leave_out("never changes", profile.name)
         elif is_scan or (len(profile.lengths) > 1 and min(profile.lengths) >= 2 * SECTORS):
             del self._free[profile.name]
-            entry = {"range": list(usual_range([profile.nearest], []) or span), "size": SECTORS}
-            source = {"column": profile.name, "sectors": SECTORS}
-            sensor = self._add(profile.name, entry, _elements(range(SECTORS)), source)
+            span = usual_range([profile.nearest], []) or span
+            sensor = self._add_array(profile.name, span, [span] * SECTORS)
+            sensor.source = {"column": profile.name, "sectors": SECTORS}
             beams = " to ".join(map(str, sorted({min(profile.lengths), size})))
             sensor.remark = f"the nearest of {beams} beams, in each of {SECTORS} sectors"
         elif len(profile.lengths) > 1:
@@ -227,20 +229,20 @@ class Planner:
             self._leave_out(f"arrays of over {LONGEST_ARRAY} values", profile.name)
         else:
             del self._free[profile.name]
-            entry = {"range": list(span), "size": size}
-            self._add(profile.name, entry, _elements(sorted(profile.varying)))
+            bounds = zip(profile.lows.tolist(), profile.highs.tolist(), strict=True)
+            self._add_array(profile.name, span, [(a, b) if a < b else None for a, b in bounds])
 
     def _numbers(self, profile: Profile) -> None:
         """Add one column, or `x[0]`, `x[1]`, ... as one array."""
-        stem, members = profile.name.removesuffix("[0]"), []
+        stem, members = profile.name.removesuffix("[0]"), list[Profile]()
         while (member := self._free.get(f"{stem}[{len(members)}]")) and member.kind == "number":
             members.append(member)
         is_array = profile.name.endswith("[0]") and 1 < len(members) <= LONGEST_ARRAY
         members = members if is_array else [profile]
         missing = {member.name: placeholders_in(member.values) for member in members}
-        varying = [i for i, m in enumerate(members) if usual_range([m.values], missing[m.name])]
+        spans = [usual_range([member.values], missing[member.name]) for member in members]
         span = usual_range([m.values for m in members], [x for xs in missing.values() for x in xs])
-        if span is None or not varying:
+        if span is None or not any(spans):
             for member in members:
                 self._leave_out("never changes", member.name)
             return
@@ -248,11 +250,23 @@ class Planner:
             del self._free[member.name]
         self._missing |= {name: values for name, values in missing.items() if values}
         if not is_array:
-            self._add(profile.name, list(span), ["{}"])
+            self._add(profile.name, list(span), [_centred("{}", busiest(profile.values) or span)])
             return
-        sensor = self._add(stem, {"range": list(span), "size": len(members)}, _elements(varying))
+        spans = [own and (busiest(m.values) or own) for m, own in zip(members, spans, strict=True)]
+        sensor = self._add_array(stem, span, spans)
         if sensor.source or stem in self._survey.profiles:
             sensor.source = [member.name for member in members]
+
+    def _add_array(self, column: str, span: Span, elements: Sequence[Span | None]) -> PlannedSensor:
+        """An element without a span never changes, so nothing is asked about it."""
+        signals = [_centred(f"{{}}[{i}]", own) for i, own in enumerate(elements) if own]
+        return self._add(column, {"range": list(span), "size": len(elements)}, signals)
+
+
+def _centred(signal: str, span: Span) -> str:
+    """Weights start at zero, and an error in proportion to the offset lingers in every tile."""
+    offset = offset_of(*span)
+    return f"{signal}-{np.format_float_positional(offset, trim='-')}" if offset else signal
 
 
 def _uselessness(profile: Profile) -> str | None:
@@ -269,7 +283,3 @@ def _uselessness(profile: Profile) -> str | None:
 
 def _is_label(text: str) -> bool:
     return len(text) <= 80 and text.isprintable()
-
-
-def _elements(indices: Sequence[int]) -> list[str]:
-    return [f"{{}}[{index}]" for index in indices]

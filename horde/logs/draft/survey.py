@@ -48,8 +48,7 @@ class Profile:
         self.labels: dict[str | float, str] = {}  # Stops growing just past MAX_LABELS.
         self.lengths: set[int] = set()  # Of lists; likewise.
         self.nearest = Sample()  # Of a list, were it a scan: the least value in each sector.
-        self.first_element: cells.Floats | None = None
-        self.varying: set[int] = set()  # The positions in a list at which it changes.
+        self.lows = self.highs = np.array(np.nan)  # Of each element, if lists have one length.
         self.starts_empty = False
 
     def add_numbers(self, values: cells.Floats) -> None:
@@ -72,10 +71,8 @@ class Profile:
             self.lengths |= set(lengths[lengths > 0].tolist())
         if len(self.lengths) == 1 and len(values):
             table = values.reshape(-1, min(self.lengths))
-            if self.first_element is None:
-                self.first_element = table[0].copy()
-            changes = (table != self.first_element) & ~np.isnan(table)
-            self.varying |= set(np.flatnonzero(changes.any(axis=0)).tolist())
+            self.lows = np.fmin(self.lows, np.fmin.reduce(table))
+            self.highs = np.fmax(self.highs, np.fmax.reduce(table))
 
 
 class Survey:

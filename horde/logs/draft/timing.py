@@ -1,6 +1,5 @@
 """Find a recording's clock, its unit and its rate, and horizons that suit them."""
 
-import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -96,9 +95,9 @@ def horizons(rate_hz: float, frames: int) -> list[float]:
     """Return four horizons, from about one frame to what the recording is long enough to teach."""
     longest = max(min(frames / 20, max(8 * rate_hz, 80)), 10) / rate_hz
     shortest = max(longest / 80, 1 / rate_hz)
-    if shortest <= 0.1 and longest >= 7.5 and rate_hz >= 10:
+    if longest >= 7.5 and rate_hz >= 10:
         return [0.1, 0.5, 2, 8]
-    scale = 10.0 ** math.floor(math.log10(shortest))
-    shortest = math.ceil(shortest / scale) * scale  # Upwards: no horizon is under one frame.
-    longest = max(longest, 8 * shortest)
-    return [float(f"{seconds:.1g}") for seconds in np.geomspace(shortest, longest, 4)]
+    rounded = [float(f"{digit}e{power}") for power in range(-30, 30) for digit in (1, 2, 5)]
+    possible = [seconds for seconds in rounded if seconds * rate_hz >= 1]
+    first, last = (np.abs(np.log(np.divide(possible, x))).argmin() for x in (shortest, longest))
+    return [possible[round(i)] for i in np.linspace(first, max(last, first + 3), 4)]

@@ -8,7 +8,7 @@ from horde.errors import InvalidInput
 from horde.logs.formats.delimited import Delimited
 from horde.logs.formats.jsonl import JsonLines
 from horde.logs.formats.parquet import Parquet
-from horde.logs.recording import Recording
+from horde.logs.recording import Recording, folded
 from horde.logs.section import Section
 
 _BAGS = (".bag", ".mcap", ".db3")
@@ -21,7 +21,8 @@ def open_recordings(
 ) -> list[Recording]:
     """Open files and folders, in order. Bags are resampled to `rate_hz`, or to their own rate."""
     try:
-        return [_open(file, section, rate_hz) for path in paths for file in _episodes(path)]
+        opened = [[_open(file, section, rate_hz) for file in _episodes(path)] for path in paths]
+        return [recording for group in opened for recording in _one_stream(group)]
     except OSError as error:
         raise InvalidInput(f"{error.filename}: {error.strerror}") from None
 
@@ -40,6 +41,16 @@ def _episodes(path: Path) -> list[Path]:
         room[file.suffix] += file.stat().st_size
     chosen = [file for file in files if file.suffix == room.most_common(1)[0][0]]
     return sorted(chosen, key=lambda file: (len(file.name), file.name))  # So run2 precedes run10.
+
+
+def _one_stream(recordings: list[Recording]) -> list[Recording]:
+    """A folder may hold a table per topic. Keep those that are like its largest."""
+    largest = max(recordings, key=lambda recording: recording.path.stat().st_size)
+    names = set(map(folded, largest.names))
+    kept = [r for r in recordings if 2 * len(names & set(map(folded, r.names))) >= len(names)]
+    if others := [recording.path.name for recording in recordings if recording not in kept]:
+        largest.note(f"left out of its folder, for having other columns: {', '.join(others)}")
+    return kept
 
 
 def _open(path: Path, section: Section, rate_hz: float | None) -> Recording:
