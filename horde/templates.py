@@ -10,6 +10,7 @@ from horde import checks
 from horde.errors import InvalidInput
 
 MAX_TEXT = 64 << 20
+MAX_VARIABLES = 32
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 
@@ -23,9 +24,12 @@ class Template:
         self.count, self.text = 1, 0
         if isinstance(entry, dict) and entry.get("for_each") is not None:
             self._body = {key: value for key, value in entry.items() if key != "for_each"}
+            where = f"{field}: for_each"
+            variables = checks.mapping(where, entry["for_each"])
+            if len(variables) > MAX_VARIABLES:
+                raise checks.refusal(where, f"at most {MAX_VARIABLES} variables", len(variables))
             self._variables = {
-                name: _values(f"{field}: for_each.{name}", values)
-                for name, values in checks.mapping(f"{field}: for_each", entry["for_each"]).items()
+                name: _values(f"{where}.{name}", values) for name, values in variables.items()
             }
             self.count = math.prod(map(len, self._variables.values()))
             self.text = self.count * self._longest()
@@ -38,6 +42,14 @@ class Template:
             for name, values in self._variables.items()
         }
         return len(body) + sum(lengths.get(name, 0) for name in _PLACEHOLDER.findall(body))
+
+    def variants(self, key: str) -> int:
+        """Return how many different values one key of the entry can take."""
+        used = set(_PLACEHOLDER.findall(repr(self._body.get(key))))
+        return math.prod(len(values) for name, values in self._variables.items() if name in used)
+
+    def first(self) -> Any:
+        return _fill(self._body, {name: values[0] for name, values in self._variables.items()})
 
     def __iter__(self) -> Iterator[Any]:
         if not self._variables:

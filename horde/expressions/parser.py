@@ -5,6 +5,7 @@ import keyword
 import math
 import re
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from horde import checks
@@ -42,7 +43,8 @@ class Parser:
         self.actions = tuple(actions)
         self._vocabulary = Vocabulary(sensors, self.actions, noun)
         self._parsed: dict[tuple[object, tuple[Label, ...]], Value] = {}
-        self._spent = 0
+        self.spent = 0
+        self.spent_on: Counter[str] = Counter()  # By field.
 
     def parse(self, field: str, source: object, labels: tuple[Label, ...] = ()) -> Value:
         """Parse text or a number. Text in the result, if any, must be among `labels`."""
@@ -84,8 +86,13 @@ class Parser:
         return sensor if sensor is not None and sensor.kind == "indices" else None
 
     def spend(self, field: str, size: int) -> None:
-        self._spent += size
-        if self._spent > MAX_TOTAL_BYTES:
+        self.expect(field, size)
+        self.spent += size
+        self.spent_on[field] += size
+
+    def expect(self, field: str, size: int) -> None:
+        """Refuse now if `size` more bytes would pass the limit."""
+        if self.spent + size > MAX_TOTAL_BYTES:
             raise InvalidInput(
                 f"{field}: the expressions and features of one request may take at most "
                 f"{MAX_TOTAL_BYTES >> 20} MiB; send fewer at a time"

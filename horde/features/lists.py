@@ -100,7 +100,10 @@ def parse_features(where: str, source: object, parser: Parser) -> FeatureList:
     refuse_excess(where, templates, MAX_ENTRIES)
     parts: list[Part] = []
     for i, template in enumerate(templates):
-        for entry in template:
+        before = parser.spent
+        for done, entry in enumerate(template):
+            if done == 1:  # Refuse a runaway template by its first entry, not after minutes.
+                parser.expect(where, (parser.spent - before) * (template.count - 1))
             for part in _parts(f"{where}[{i}]", entry, parser):
                 parser.spend(where, terms.NODE_BYTES * (1 + len(part.axes)))
                 parts.append(part)
@@ -144,9 +147,10 @@ def _parts(where: str, entry: object, parser: Parser) -> Iterator[Part]:
 
 
 def _listed(where: str, raw: object) -> list[Any]:
-    if raw == []:
-        raise checks.refusal(where, "an expression, or a list of at least one", raw)
-    return raw if isinstance(raw, list) else [raw]
+    sources = raw if isinstance(raw, list) else [raw]
+    if not 0 < len(sources) <= MAX_ENTRIES:
+        raise checks.refusal(where, f"an expression, or a list of 1 to {MAX_ENTRIES:,}", raw)
+    return sources
 
 
 def _input(where: str, source: object, parser: Parser) -> Value:

@@ -1,6 +1,7 @@
 """Turn questions as users write them into `Question`s."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -52,13 +53,11 @@ def parse_questions(
     templates = [_template(position, entry) for position, entry in enumerate(entries)]
     refuse_excess("questions", templates, MAX_QUESTIONS)
     reader = _Reader(spec)
+    reader.sample(templates)
     questions: dict[str, Question] = {}
     for position, template in enumerate(templates):
         for source in template:
-            try:
-                question = reader.question(source)
-            except InvalidInput as error:
-                raise invalid_question(_title(position, source), error) from None
+            question = reader.question(position, source)
             first = questions.setdefault(question.name, question)
             if first is not question and first != question:
                 raise invalid_question(
@@ -92,7 +91,26 @@ class _Reader:
         self._policies: dict[str, Greedy | Weights] = {}
         self._horizons: dict[Term, Term] = {}
 
-    def question(self, source: dict[str, Any]) -> Question:
+    def sample(self, templates: Sequence[Template]) -> None:
+        """Refuse runaway templates by what their first questions take, not after minutes."""
+        spent_on, expected = self._parser.spent_on, 0
+        for position, template in enumerate(templates):
+            if template.count > 1:
+                spent_on.clear()
+                self.question(position, template.first())
+                by_field: Counter[str] = Counter()
+                for place, size in spent_on.items():
+                    by_field[re.split(r"\W", place)[0]] += size
+                expected += sum(n * (template.variants(key) - 1) for key, n in by_field.items())
+                self._parser.expect("questions", expected)
+
+    def question(self, position: int, source: dict[str, Any]) -> Question:
+        try:
+            return self._question(source)
+        except InvalidInput as error:
+            raise invalid_question(_title(position, source), error) from None
+
+    def _question(self, source: dict[str, Any]) -> Question:
         if not _FIELDS.issuperset(source):
             stray = next(key for key in source if key not in _FIELDS)
             raise InvalidInput(checks.unknown_field(source, stray, FIELDS))

@@ -179,8 +179,17 @@ def test_expansion_is_limited_before_it_begins():
 
 def test_the_expressions_of_one_request_are_limited_together():
     heavy = question("q{i}", reward="sum(prev(ir + {i}, 100000))", for_each={"i": {"count": 9999}})
-    with pytest.raises(InvalidInput, match="at most 512 MiB"):
+    # The message names no question: the refusal came before the template was expanded.
+    with pytest.raises(InvalidInput, match=r"^questions: .*at most 512 MiB"):
         parse_questions(heavy, SPEC)
+    spelt = [question(f"q{i}", reward=f"sum(prev(ir + {i}, 100000))") for i in range(200)]
+    with pytest.raises(InvalidInput, match="at most 512 MiB"):
+        parse_questions(spelt, SPEC)
+
+
+def test_what_a_templates_questions_share_counts_once():
+    shared = {"name": "q{h}", "reward": "sum(prev(ir, 100000))", "horizon": "{h} + 1"}
+    assert len(parse_questions(shared | {"for_each": {"h": {"count": 500}}}, SPEC)) == 500
 
 
 def test_nesting_is_limited():
