@@ -75,7 +75,7 @@ def serve(
     import logging
 
     from horde.spec import load_spec
-    from horde_api.server import Access, Server
+    from horde_api.server import Access, Server, garbage
 
     if no_data and data is not None:
         raise InvalidInput("--data and --no-data were both given; leave one out")
@@ -87,7 +87,9 @@ def serve(
     def open_horde() -> "Horde":
         from horde import Horde
 
-        return Horde(loaded, threads=threads, data=folder, ray=ray, shards=shards, **options)
+        horde = Horde(loaded, threads=threads, data=folder, ray=ray, shards=shards, **options)
+        garbage.settle()
+        return horde
 
     def announce() -> None:
         status = server.call(lambda horde: horde.status())

@@ -8,9 +8,11 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
 from horde.errors import InvalidInput
-from horde_api.server import limits, openapi
+from horde_api.server import garbage, limits, openapi
 from horde_api.server.parameters import Match, Name
-from horde_api.server.service import Body, Shared
+from horde_api.server.service import Body, Service, Shared
+
+_BULK = 2000
 
 router = APIRouter(prefix="/v1/questions", tags=["questions"])
 
@@ -24,15 +26,22 @@ async def add_questions(
     """Ask one question or a list, all or none. Asking the same again changes nothing."""
     body = await Body.of(request)
     async with service.editing:
-        prepare = await service.owner.run(lambda horde: horde.prepare)
-        questions = await service.parse(lambda: prepare(body.decode()))
-        slices = await service.owner.run(lambda horde: horde.add_gradually(questions, backfill))
-        # Each slice is a job of its own, so that the robot's frames get in between.
-        while (result := await service.owner.run(lambda _: next(slices))) is None:
-            pass
-        await service.owner.run(lambda _: next(slices, None))
+        with garbage.no_full_collections():
+            result = await _register(service, body, backfill)
+            if len(result["created"]) >= _BULK:
+                garbage.settle()
     service.announce_change()
     return await service.reply(request, result, 201 if result["created"] else 200)
+
+
+async def _register(service: Service, body: Body, backfill: bool) -> dict[str, list[str]]:
+    prepare = await service.owner.run(lambda horde: horde.prepare)
+    questions = await service.parse(lambda: prepare(body.decode()))
+    slices = await service.owner.run(lambda horde: horde.add_gradually(questions, backfill))
+    # Each slice is a job of its own, so that the robot's frames get in between.
+    while (result := await service.owner.run(lambda _: next(slices))) is None:
+        pass
+    return result
 
 
 @router.get("", **openapi.GET_QUESTIONS)
