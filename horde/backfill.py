@@ -13,15 +13,13 @@ from typing import Any
 
 from horde.errors import HordeError, StorageError
 from horde.lesson import Lesson
-from horde.links import linked_slices
 from horde.protocols import Restorable
+from horde.slices import slices
 from horde.spec import Question, Spec
 from horde.store.catalogue import Row
 from horde.store.folder import Store
 from horde.store.log import FrameReader
 
-LESSON_BYTES = 24 << 20
-LESSON_QUESTIONS = 256
 JOINING_LAG = 32  # The most frames that the owner learns itself, to close the last gap.
 
 
@@ -37,7 +35,7 @@ class Backfill:
         self._queue: deque[Lesson] = deque()
         self._turn = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._stopping = False
+        self.closed = False
         self.ready: Lesson | None = None  # Then it is the owner's, and the thread waits.
         self.reserved = 0
 
@@ -60,21 +58,18 @@ class Backfill:
         """Start again on the stored questions that had not joined."""
         waiting = [row for row in rows if row.joined is None]
         for born, group in groupby(waiting, lambda row: row.born):
-            questions = [row.question for row in group]
-            self.enrol(questions, born, cost(questions))
+            for part in slices([row.question for row in group]):
+                self.enrol(part, born, cost(part))
 
     def enrol(self, questions: list[Question], born: int, cost: int) -> None:
-        """Queue questions that refer to no others, and whose weights will take `cost` bytes."""
-        each = max(cost // len(questions), 1)
+        """Queue a slice that refers to no others, and whose weights will take `cost` bytes."""
+        lesson, each = Lesson(self._spec, questions, born), cost // len(questions)
         self.reserved += each * len(questions)
-        size = min(max(LESSON_BYTES // each, 1), LESSON_QUESTIONS)
-        lessons = [Lesson(self._spec, part, born) for part in linked_slices(questions, size)]
-        for lesson in lessons:
-            for question in lesson.questions:
-                self._lesson_of[question.name] = lesson
-                self._cost_of[question.name] = each
+        for question in questions:
+            self._lesson_of[question.name] = lesson
+            self._cost_of[question.name] = each
         with self._turn:
-            self._queue.extend(lessons)
+            self._queue.append(lesson)
             self._turn.notify_all()
         if self._thread is None:
             self._thread = threading.Thread(target=self._work, name="horde-backfill", daemon=True)
@@ -147,12 +142,12 @@ class Backfill:
 
     def _next_lesson(self) -> Lesson | None:
         with self._turn:
-            self._turn.wait_for(lambda: self._stopping or (self._queue and self.ready is None))
-            return None if self._stopping else self._queue.popleft()
+            self._turn.wait_for(lambda: self.closed or (self._queue and self.ready is None))
+            return None if self.closed else self._queue.popleft()
 
     def _catch_up(self, lesson: Lesson, reader: FrameReader) -> bool:
         assert self._store is not None
-        while lesson.questions and not self._stopping:
+        while lesson.questions and not self.closed:
             end = self._store.log.end
             stop = min(end, lesson.step + 256)
             lesson.learn(reader.read(lesson.step, stop))
@@ -162,7 +157,7 @@ class Backfill:
 
     def close(self) -> None:
         with self._turn:
-            self._stopping = True
+            self.closed = True
             self._turn.notify_all()
         if self._thread is not None:
             self._thread.join()

@@ -1,9 +1,9 @@
 """Memory is counted before it is taken."""
 
-from horde.backfill import LESSON_BYTES
 from horde.errors import OverBudget
 from horde.history import history_bytes
 from horde.resources import in_words, memory_limit
+from horde.slices import SLICE_BYTES
 
 DEFINITION_BYTES = 1500  # A question's Python objects: its definition, name and places in tables.
 
@@ -25,7 +25,7 @@ class Budget:
         used = self.used(weights, questions)
         needed = self.used(weights + cost, questions + count) - used
         if backfill:
-            needed += min(cost, LESSON_BYTES)  # A lesson is held twice while it joins.
+            needed += min(cost, SLICE_BYTES)  # A lesson is held twice while it joins.
         if count and used + needed > self.limit:
             subject = "this question needs" if count == 1 else f"these {count:,} questions need"
             raise OverBudget(

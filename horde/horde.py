@@ -12,30 +12,29 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.backfill import Backfill
 from horde.budget import Budget
 from horde.changes import Change
-from horde.columns import Columns
 from horde.errors import Conflict, InvalidInput, StorageError
 from horde.frames import Frame
 from horde.history import LONGEST_STRETCH, SIGNALS, frames_kept
 from horde.knowledge import Knowledge
 from horde.learner import Learner, warm_up
-from horde.links import linked_slices
 from horde.predictions import Predictions
+from horde.protocols import Saved
+from horde.registrar import Added, Registrar
 from horde.registry import listing
 from horde.resources import usable_cores
-from horde.spec import Question, Spec, check_references, load_spec, parse_questions
+from horde.sequence import Sequencer
+from horde.slices import SLICE_QUESTIONS
+from horde.spec import Question, Spec, load_spec, parse_questions
 from horde.store.folder import Store
+from horde.store.read_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from horde.shards import Shards
 
 Questions = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Question]
 Floats = NDArray[np.float32]
-Added = dict[str, list[str]]
-
-SLICE = 512  # Questions added between two frames.
 
 
 class Horde(Knowledge):
@@ -66,8 +65,7 @@ class Horde(Knowledge):
         if shards is not None and ray is None:
             raise InvalidInput('shards needs ray: "local", or the address of a cluster')
         spec = load_spec(spec)
-        super().__init__(spec)
-        self._adding = self._closed = False
+        self._closed = False
         self._lasting = data is not None
         self._store: Store | None = None
         with ExitStack() as resources:
@@ -76,54 +74,38 @@ class Horde(Knowledge):
             if data is not None:
                 self._store = Store(Path(data), spec, log_limit, checkpoint_every)
                 resources.callback(self._store.close)
-            self._learner = self._start_learner(threads, ray, shards)
-            resources.callback(self._learner.close)
-            machines = None if isinstance(self._learner, Learner) else self._learner.capacity
-            self._budget = Budget(memory, machines)
-            self._backfill = Backfill(spec, self._store)
-            resources.callback(self._backfill.close)
-            self._map_columns()
+            learner = _start_learner(spec, threads, ray, shards)
+            resources.callback(learner.close)
+            budget = Budget(memory, None if isinstance(learner, Learner) else learner.capacity)
+            sequencer = Sequencer(spec)
+            registrar = Registrar(
+                spec, learner, self._store, budget, lambda: sequencer.position.step
+            )
+            resources.callback(registrar.backfill.close)
+            super().__init__(spec, learner, sequencer, registrar)
             if self._store is None:
                 self.add(spec.questions)
             else:
                 self._resume(self._store)
             self._resources = resources.pop_all()
 
-    def _start_learner(
-        self, threads: int | None, ray: str | None, shards: int | None
-    ) -> "Learner | Shards":
-        warm_up()
-        if ray is None:
-            return Learner(self._spec, threads or usable_cores())
-        from horde.shards import Shards  # Ray is optional, and slow to import.
-
-        return Shards(self._spec, ray, shards, threads or 1)
-
     def _resume(self, store: Store) -> None:
         """Go on from where the folder left off, then follow what has changed in the spec."""
         stored, edits = store.plan()
-        questions = [row.question for row in stored]
-        wanted = questions + edits.added
-        self._check_budget(self._learner.cost(wanted), len(wanted))
+        wanted = [row.question for row in stored] + edits.added
+        self._registrar.check_budget(self._learner.cost(wanted), len(wanted))
         store.recover(stored, self._learner, self._sequencer)
         if not isinstance(self._learner, Learner):
             self._learner.on_loss = lambda shard, names: store.rebuild(shard, names, self._step)
-        self._registry.add(questions, {row.question.name: row.serial for row in stored})
-        self._registry.next_serial = store.catalogue.published
-        self._map_columns()
-        self._backfill.resume(stored, self._learner.cost)
+        self._registrar.restore(stored)
+        needed = {change.after.name for change in edits.changes}
+        needed.update(other for question in edits.added for other in question.refers)
+        if any(name in self._backfill for name in needed):
+            self.wait_for_backfill()
         self.add(edits.added)
         for change in edits.changes:
-            self._apply(change)
+            self._registrar.change(change)
         store.catalogue.adopt_questions()
-
-    @property
-    def _step(self) -> int:
-        return self._sequencer.position.step
-
-    def _map_columns(self) -> None:
-        registry = self._registry
-        self._columns = Columns(registry.roster.names, registry.serial_array(), self._learner.names)
 
     # Frames
 
@@ -183,7 +165,7 @@ class Horde(Knowledge):
             rows[start:end] = self._learn(fresh[start:end], record=False)
             if wanted:
                 for name, values in self._learner.signals().items():
-                    signals[name][start:end] = self._columns.arrange(values)
+                    signals[name][start:end] = self._registrar.columns.arrange(values)
         self._checkpoint_if_due()
         return rows, signals
 
@@ -215,7 +197,7 @@ class Horde(Knowledge):
     def _admit(self, frames: list[Frame]) -> list[Frame]:
         """Return the frames not seen before. Once they are in the log, they count as accepted."""
         self._require_open()
-        self._join_backfill()
+        self._registrar.join_backfill()
         fresh = self._sequencer.screen(frames)
         if fresh and self._store is not None:
             self._store.log.append(fresh)
@@ -223,7 +205,7 @@ class Horde(Knowledge):
         return fresh
 
     def _learn(self, frames: list[Frame], record: bool) -> Floats:
-        learner, history, columns = self._learner, self._history, self._columns
+        learner, history, columns = self._learner, self._history, self._registrar.columns
         rows = learner.learn(frames)
         self._sequencer.accept(frames)
         step = self._step
@@ -247,124 +229,45 @@ class Horde(Knowledge):
         With `backfill` they first learn from the frames in the log, in the background.
         """
         prepared = self.prepare(questions)
-        *_, added = self.add_gradually(prepared, backfill, size=len(prepared) or 1)
+        *_, added = self.add_gradually(
+            prepared, backfill, size=SLICE_QUESTIONS if backfill else None
+        )
         assert added is not None
         return added
 
     def add_gradually(
-        self, questions: list[Question], backfill: bool = False, size: int = SLICE
+        self, questions: list[Question], backfill: bool = False, size: int | None = SLICE_QUESTIONS
     ) -> Generator[Added | None, None, None]:
         """Do `add` in short turns, with frames in between: yield None, and at last the result.
 
         Nobody sees the questions until then, and closing the generator earlier undoes it all.
         """
-        self._require_no_adding()
-        if backfill and self._store is None:
-            raise InvalidInput(
-                "backfill needs the recorded past, and this horde keeps none; "
-                "give it a folder: Horde(spec, data=FOLDER), or horde serve --data FOLDER"
-            )
-        self._adding = True
-        try:
-            new: list[Question] = []
-            existing: list[str] = []
-            for count, question in enumerate(questions, 1):
-                if self._registry.holds(question):
-                    existing.append(question.name)
-                else:
-                    new.append(question)
-                if count % (4 * size) == 0:
-                    yield None
-            if new:
-                self._check_references(new, backfill)
-                yield from self._register(new, backfill, size)
-        finally:
-            self._adding = False
-        yield {"created": [question.name for question in new], "existing": existing}
-
-    def _check_references(self, new: list[Question], backfill: bool) -> None:
-        check_references(new, self._registry.questions)
-        known = self._registry.questions
-        for question in new:
-            for other in question.refers:
-                if other in known and backfill:
-                    raise InvalidInput(
-                        f"{question.name}: pred({other!r}) names a question outside this batch, "
-                        "whose past predictions are not recorded; add it without backfill, "
-                        f"or backfill it together with a copy of {other!r} under a new name"
-                    )
-                if other in known:
-                    self._require_live(other)
-
-    def _register(
-        self, new: list[Question], backfill: bool, size: int
-    ) -> Generator[None, None, None]:
-        slices = linked_slices(new, size)
-        cost = 0
-        for part in slices:
-            cost += self._learner.cost(part)
-            yield None
-        self._check_budget(cost, len(new), backfill)
-        first = self._registry.next_serial
-        serials = {question.name: serial for serial, question in enumerate(new, first)}
-        entered: list[str] = []
-        if self._store is not None:
-            self._store.catalogue.discard_staged()
-        try:
-            for part in slices:
-                born = self._store.log.oldest if self._store and backfill else self._step
-                if self._store is not None:
-                    self._store.catalogue.stage(part, serials, born, backfill)
-                if not backfill:
-                    self._learner.add(part, born)
-                entered += [question.name for question in part]
-                yield None
-            if self._store is not None:
-                self._store.catalogue.publish(first + len(new))
-        except BaseException:
-            if not backfill and not self._closed:
-                self._learner.remove(entered)
-            raise
-        self._registry.add(new, serials)
-        self._registry.next_serial = first + len(new)
-        self._map_columns()
-        if backfill:
-            self._backfill.enrol(new, born, cost)
-
-    def _check_budget(self, cost: int, count: int, backfill: bool = False) -> None:
-        held = self._learner.memory + self._backfill.reserved
-        self._budget.check(held, len(self._registry.questions), cost, count, backfill)
+        self._require_open()
+        return self._registrar.add(questions, backfill, size)
 
     def update(self, name: str, /, **changes: Any) -> dict[str, Any]:
         """Change a question's step sizes or safeguards, set `frozen`, or `restart` it."""
         self._require_open()
-        self._require_live(name)
-        self._apply(Change.parse(self._registry[name], changes))
+        self._registrar.change(Change.parse(self._registry[name], changes))
         return self.question(name)
-
-    def _apply(self, change: Change) -> None:
-        name = change.after.name
-        if self._store is not None:
-            self._store.catalogue.change(self._registry.serials[name], change, self._step)
-        change.apply(self._learner)
-        self._registry.questions[name] = change.after
 
     def remove(self, name: str | Sequence[str]) -> None:
         """Remove a question, or several at once, as those that refer to each other must be."""
-        self._require_no_adding()
-        names = {name} if isinstance(name, str) else set(name)
-        self._registry.check_removal(names)
-        if self._store is not None:
-            self._store.catalogue.remove([self._registry.serials[name] for name in names])
-        self._learner.remove([name for name in sorted(names) if name not in self._backfill])
-        self._backfill.drop(names)
-        self._registry.remove(names)
-        self._map_columns()
-
-    def _require_no_adding(self) -> None:
         self._require_open()
-        if self._adding:
-            raise Conflict("other questions are being added just now; try again in a moment")
+        self._registrar.remove(dict.fromkeys([name] if isinstance(name, str) else name))
+
+    def wait_for_backfill(self, timeout: float | None = None) -> None:
+        """Wait until every backfilling question has joined the live ones."""
+        self._require_open()
+        self._registrar.require_no_adding()
+        start = clock.monotonic()
+        while len(self._backfill):
+            if timeout is not None and clock.monotonic() - start > timeout:
+                raise TimeoutError(f"still backfilling: {listing(self._backfill.names())}")
+            self._backfill.wait(0.05)
+            self._registrar.join_backfill()
+
+    # Upkeep
 
     def _require_open(self) -> None:
         if self._closed:
@@ -379,43 +282,21 @@ class Horde(Knowledge):
         """Tell whether a frame is in the log but was not learned, as after Ctrl-C."""
         return self._store is not None and self._store.log.end != self._step
 
-    # Backfill
-
-    def _join_backfill(self) -> None:
-        if self._backfill.ready is None or self._adding:
-            return
-        if self._backfill.join(self._learner, self._step, self._registry.serials):
-            self._map_columns()
-
-    def wait_for_backfill(self, timeout: float | None = None) -> None:
-        """Wait until every backfilling question has joined the live ones."""
-        self._require_no_adding()
-        start = clock.monotonic()
-        while len(self._backfill):
-            if timeout is not None and clock.monotonic() - start > timeout:
-                raise TimeoutError(f"still backfilling: {listing(self._backfill.names())}")
-            self._backfill.wait(0.05)
-            self._join_backfill()
-
-    # Upkeep
-
     def status(self) -> dict[str, Any]:
         """Return where the stream stands, what is stored, and notes on anything amiss."""
-        self._join_backfill()
+        self._registrar.join_backfill()
         position, store = self._sequencer.position, self._store
-        questions = len(self._registry.questions)
-        held = self._learner.memory + self._backfill.reserved
         return {
             "step": position.step,
             "next_seq": position.next_seq,
             "run": position.run,
-            "questions": questions,
+            "questions": len(self._registry.questions),
             "backfilling": len(self._backfill),
             "resets": dict(position.resets),
             "resent": self._sequencer.resent,
             "rate_hz": self._spec.rate_hz,
             "measured_rate_hz": self._sequencer.measured_rate_hz(),
-            "memory": {"used": self._budget.used(held, questions), "budget": self._budget.limit},
+            "memory": self._registrar.memory(),
             "checkpoint_age": store.checkpoints.age() if store else None,
             "log": store.log.status() if store else None,
             "shards": None if isinstance(self._learner, Learner) else self._learner.status(),
@@ -424,7 +305,7 @@ class Horde(Knowledge):
 
     def tend(self) -> None:
         """Do what is due, for an owner that has had no frames for a while."""
-        self._join_backfill()
+        self._registrar.join_backfill()
         self._checkpoint_if_due()
 
     def _checkpoint_if_due(self) -> None:
@@ -436,7 +317,12 @@ class Horde(Knowledge):
         self._require_open()
         if self._store is None:
             raise Conflict("this horde has no data folder to save to; give it one with data=FOLDER")
-        return self._store.begin_checkpoint(self._learner.snapshot, self._sequencer.position)
+        return self._store.begin_checkpoint(self._snapshot, self._sequencer.position)
+
+    def _snapshot(self) -> Saved:
+        if not isinstance(self._learner, Learner):
+            return self._learner.snapshot()  # Reading ahead would gather all shards' weights here.
+        return ReadAhead(self._learner.snapshot(), self._learner.memory, lambda: self._step)
 
     def checkpoint(self) -> dict[str, Any]:
         """Save the state of this moment, and return its step and size."""
@@ -463,6 +349,17 @@ class Horde(Knowledge):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _start_learner(
+    spec: Spec, threads: int | None, ray: str | None, shards: int | None
+) -> "Learner | Shards":
+    warm_up()
+    if ray is None:
+        return Learner(spec, threads or usable_cores())
+    from horde.shards import Shards  # Ray is optional, and slow to import.
+
+    return Shards(spec, ray, shards, threads or 1)
 
 
 def _check_options(**counts: int | None) -> None:

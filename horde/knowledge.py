@@ -1,23 +1,22 @@
 """Everything that can be asked of a horde without changing it."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.columns import Columns
-from horde.errors import Conflict, InvalidInput
+from horde.errors import InvalidInput
 from horde.frames import FrameChecker
 from horde.history import History
 from horde.learner import STATUSES, Learner
 from horde.predictions import Predictions, plain
-from horde.registry import Registry
-from horde.roster import Match, Selection
+from horde.registrar import Registrar
+from horde.selection import Match, Selection
 from horde.sequence import Sequencer
-from horde.spec import ACTION_VALUES, Spec
+from horde.spec import Spec
 
 if TYPE_CHECKING:
-    from horde.backfill import Backfill
     from horde.shards import Shards
 
 COUNTS = ("support", "terminations", "skipped")
@@ -28,16 +27,21 @@ SORT_KEYS = ("name", "status", *ESTIMATES, *COUNTS)
 class Knowledge:
     """The reading half of `Horde`."""
 
-    _learner: "Learner | Shards"
-    _backfill: "Backfill"
-    _columns: Columns
-
-    def __init__(self, spec: Spec) -> None:
+    def __init__(
+        self, spec: Spec, learner: "Learner | Shards", sequencer: Sequencer, registrar: Registrar
+    ) -> None:
         self._spec = spec
+        self._learner = learner
+        self._sequencer = sequencer
+        self._registrar = registrar
+        self._registry = registrar.registry
+        self._backfill = registrar.backfill
         self._checker = FrameChecker(spec)
-        self._sequencer = Sequencer(spec)
-        self._registry = Registry()
         self._history = History()
+
+    @property
+    def _step(self) -> int:
+        return self._sequencer.position.step
 
     @property
     def parsed_spec(self) -> Spec:
@@ -50,19 +54,19 @@ class Knowledge:
 
     def select(self, match: Match) -> Selection:
         """Return the questions that fit. It is the same object until one comes or goes."""
-        return self._registry.roster.select(match)
+        return self._registry.select(match)
 
     def current(self) -> Predictions:
         """Return all predictions at the latest frame."""
-        values = self._columns.arrange(self._learner.predictions()).copy()
-        return Predictions(self._registry.roster, values, self._sequencer.position.step)
+        values = self._registrar.columns.arrange(self._learner.predictions()).copy()
+        return Predictions(self._registry.roster, values, self._step)
 
     def latest(self) -> dict[str, Any]:
         """Return the latest frame's step, time, observations and action."""
         last = self._sequencer.last
         frame = {} if last is None else self._checker.to_dict(last)
         return {
-            "step": self._sequencer.position.step,
+            "step": self._step,
             "time": frame.get("time"),
             "obs": frame.get("obs", {}),
             "action": frame.get("action"),
@@ -74,51 +78,46 @@ class Knowledge:
         reply = self._reply(selection, self.current().array[selection.positions])
         if actions:
             valued, q, _ = self.action_values(selection)
-            reply |= self._by_action([selection.names[i] for i in valued], q)
+            reply |= self._by_action(selection.positions[valued], q)
         return reply
 
     def suppose(self, obs: Any, match: Match = None, actions: bool = False) -> dict[str, Any]:
         """Answer as `predictions` would if the next frame held `obs`, without learning."""
         frame = self._checker.check({"obs": obs})
-        frame.first = self._sequencer.position.ended or not self._sequencer.position.step
+        frame.first = self._sequencer.position.ended or not self._step
         selection = self.select(match)
-        live = [i for i, name in enumerate(selection.names) if name not in self._backfill]
-        values = np.full(len(selection.names), np.nan, np.float32)
-        q = np.full((len(selection.names), len(self._spec.actions)), np.nan, np.float32)
-        names = [selection.names[i] for i in live]
+        live, names = self._live(selection.positions)
+        values = np.full(len(live), np.nan, np.float32)
         values[live], live_q = self._learner.suppose(frame, names, actions)
         reply = self._reply(selection, values)
         if actions:
+            q = np.full((len(live), len(self._spec.actions)), np.nan, np.float32)
             q[live] = live_q
-            valued = self._with_action_values(selection)
-            reply |= self._by_action([selection.names[i] for i in valued], q[valued])
+            valued = self._registry.roster.valued[selection.positions]
+            reply |= self._by_action(selection.positions[valued], q[valued])
         return reply
 
     def action_values(
         self, selection: Selection
     ) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.intp]]:
         """Return which of the selection have action values, those, and each best action or -1."""
-        valued = self._with_action_values(selection)
-        names = [selection.names[i] for i in valued]
-        live = [i for i, name in enumerate(names) if name not in self._backfill]
+        valued = np.flatnonzero(self._registry.roster.valued[selection.positions])
+        live, names = self._live(selection.positions[valued])
         q = np.full((len(valued), len(self._spec.actions)), np.nan, np.float32)
-        q[live] = self._learner.action_values([names[i] for i in live])
-        return np.array(valued, np.intp), q, _best(q)
+        q[live] = self._learner.action_values(names)
+        return valued, q, _best(q)
 
-    def _with_action_values(self, selection: Selection) -> list[int]:
-        questions = self._registry.questions
-        return [
-            i
-            for i, name in enumerate(selection.names)
-            if questions[name].algorithm in ACTION_VALUES
-        ]
+    def _live(self, positions: NDArray[np.intp]) -> tuple[NDArray[np.bool_], list[str]]:
+        """Return which of these questions are not backfilling, and their names."""
+        live = self._registrar.columns.present(positions)
+        return live, self._registry.roster.names_at(positions[live])
 
     def _reply(self, selection: Selection, values: NDArray[np.float32]) -> dict[str, Any]:
         predictions = dict(zip(selection.names, plain(values), strict=True))
-        return {"step": self._sequencer.position.step, "predictions": predictions}
+        return {"step": self._step, "predictions": predictions}
 
-    def _by_action(self, names: list[str], q: NDArray[np.float32]) -> dict[str, Any]:
-        actions = self._spec.actions
+    def _by_action(self, positions: NDArray[np.intp], q: NDArray[np.float32]) -> dict[str, Any]:
+        names, actions = self._registry.roster.names_at(positions), self._spec.actions
         values = [dict(zip(actions, plain(row), strict=True)) for row in q]
         best = [actions[action] if action >= 0 else None for action in _best(q)]
         return {
@@ -135,16 +134,21 @@ class Knowledge:
     ) -> dict[str, Any]:
         """Return a page of questions. `sort` is a measure or "name"; "-error" puts the largest
         first. Questions without a value come last either way."""
+        total, names = self.page(match, limit, offset, sort)
+        return {"total": total, "questions": self.describe(names)}
+
+    def page(
+        self, match: Match, limit: int | None, offset: int, sort: str | None
+    ) -> tuple[int, list[str]]:
+        """The quick half of `questions`: return how many fit, and the names on the page."""
         for field, count in (("limit", 0 if limit is None else limit), ("offset", offset)):
             if not isinstance(count, int | np.integer) or count < 0:
                 raise InvalidInput(f"{field} must be a whole number from 0 up, got {count!r:.80}")
-        self._join_backfill()
+        self._registrar.join_backfill()
         positions = self.select(match).positions
         if sort is not None:
             positions = positions[np.argsort(self._sort_key(sort)[positions], kind="stable")]
-        names = self._registry.roster.names
-        page = [names[position] for position in positions[offset:][:limit]]
-        return {"total": len(positions), "questions": self._describe(page)}
+        return len(positions), self._registry.roster.names_at(positions[offset:][:limit])
 
     def _sort_key(self, sort: str) -> NDArray[Any]:
         field = str(sort).removeprefix("-")
@@ -157,15 +161,17 @@ class Knowledge:
         if field == "name":
             key = self._registry.roster.alphabetical_rank
         else:
-            key = self._columns.arrange(self._learner.measures()[field])
+            key = self._registrar.columns.arrange(self._learner.measures()[field])
         return key if field == sort else -key  # NumPy sorts NaN last.
 
     def question(self, name: str) -> dict[str, Any]:
         """Return a question's fields, its status and how well it is answered."""
-        self._join_backfill()
-        return self._describe([self._registry[name].name])[0]
+        self._registrar.join_backfill()  # So that polling for the end of one needs no frames.
+        return self.describe([self._registry[name].name])[0]
 
-    def _describe(self, names: list[str]) -> list[dict[str, Any]]:
+    def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        """Return what `question` would for each name, leaving out any that no longer exist."""
+        names = [name for name in names if name in self._registry.questions]
         live = [name for name in names if name not in self._backfill]
         states = dict(zip(live, self._learner.describe(live), strict=True))
         return [
@@ -178,12 +184,12 @@ class Knowledge:
             "status": "backfilling",
             **dict.fromkeys(ESTIMATES),
             **dict.fromkeys(COUNTS, 0),
-            **self._backfill.describe(name, self._sequencer.position.step),
+            **self._backfill.describe(name, self._step),
         }
 
     def weights(self, name: str) -> NDArray[np.float32]:
         """Return a copy of θ, as [actions, features] or [features]."""
-        self._require_live(name)
+        self._registrar.require_live(name)
         return self._learner.weights(name)
 
     def history(self, name: str, after: int | None = None) -> dict[str, Any]:
@@ -197,7 +203,7 @@ class Knowledge:
         """Count the questions by status, and by how well they are answered."""
         measures = self._learner.measures()
         status, error, baseline, support, skipped = (
-            self._columns.arrange(measures[field])
+            self._registrar.columns.arrange(measures[field])
             for field in ("status", "error", "baseline_error", "support", "skipped")
         )
         return {
@@ -208,14 +214,6 @@ class Knowledge:
             "skipped": int(np.count_nonzero(skipped > 0)),
             "skipped_transitions": int(np.nansum(skipped)),
         }
-
-    def _require_live(self, name: str) -> None:
-        if self._registry[name].name in self._backfill:
-            raise Conflict(f"{name!r} is still backfilling; try again when its status has changed")
-
-    def _join_backfill(self) -> None:
-        """Let in questions that have caught up, so that polling them ends without a frame."""
-        raise NotImplementedError
 
 
 def _best(q: NDArray[np.float32]) -> NDArray[np.intp]:

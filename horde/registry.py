@@ -1,16 +1,14 @@
 """Which questions exist, in which order, and which of them refer to which."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
-
-import numpy as np
-from numpy.typing import NDArray
 
 from horde import checks
 from horde.errors import Conflict, UnknownQuestion
 from horde.roster import Roster
+from horde.selection import Match, Selection, Selector
 from horde.spec import Question
 
 MOST_NAMES_COMPARED = 200  # A wrong name must not make the robot wait for a suggestion.
@@ -22,8 +20,8 @@ class Registry:
     def __init__(self) -> None:
         self.questions: dict[str, Question] = {}
         self.serials: dict[str, int] = {}
-        self.next_serial = 0
-        self.roster = Roster(())
+        self.roster = Roster.empty()
+        self._selector = Selector(self.serials)
         self._referrers: defaultdict[str, set[str]] = defaultdict(set)
 
     def __getitem__(self, name: str) -> Question:
@@ -42,14 +40,14 @@ class Registry:
             )
         return known is not None
 
-    def add(self, questions: Iterable[Question], serials: dict[str, int]) -> None:
+    def add(self, questions: Sequence[Question], serials: dict[str, int]) -> None:
         """Register questions under rising serial numbers, given in the same order."""
         for question in questions:
             self.questions[question.name] = question
             for other in question.refers:
                 self._referrers[other].add(question.name)
         self.serials.update(serials)
-        self.roster = Roster(tuple(self.questions))
+        self.roster = self.roster.plus(questions, serials.values())
 
     def check_removal(self, names: Collection[str]) -> None:
         for name in names:
@@ -59,16 +57,15 @@ class Registry:
                     f"{name!r} is used by pred() in {listing(sorted(staying))}; remove that first"
                 )
 
-    def remove(self, names: Iterable[str]) -> None:
+    def remove(self, names: Collection[str]) -> None:
+        self.roster = self.roster.minus([self.serials.pop(name) for name in names])
         for name in names:
-            del self.serials[name]
             self._referrers.pop(name, None)
             for other in self.questions.pop(name).refers:
                 self._referrers.get(other, set()).discard(name)
-        self.roster = Roster(tuple(self.questions))
 
-    def serial_array(self) -> NDArray[np.int64]:
-        return np.fromiter(self.serials.values(), np.int64, len(self.serials))
+    def select(self, match: Match) -> Selection:
+        return self._selector.select(self.roster, match)
 
 
 def uses_default(question: Question) -> bool:

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.links import linked_groups, linked_slices
 from horde.shards.worker import Resident
+from horde.slices import SLICE_QUESTIONS, linked_groups, slices
 from horde.spec import Question
-
-RUN = 256  # Neighbours go to one shard in runs of up to this many, so that blocks are full.
 
 
 class Move(NamedTuple):
@@ -40,7 +38,7 @@ class Placement:
                 moves.append(Move(names, source, target))
             targets |= {question.name: target for question in group}
         free = [question for question in new if question.name not in targets]
-        for run in linked_slices(free, min(RUN, -(-len(free) // len(loads)) or 1)):
+        for run in slices(free, min(SLICE_QUESTIONS, -(-len(free) // len(loads)))):
             target = loads.index(min(loads))
             loads[target] += len(run)
             targets |= {question.name: target for question in run}
@@ -53,8 +51,7 @@ class Placement:
         if not any(other in self.home for question in new for other in question.refers):
             return
         everyone = [*(resident.question for resident in self.residents.values()), *new]
-        referred = {other for question in everyone for other in question.refers}
-        for group in linked_groups([q for q in everyone if q.refers or q.name in referred]):
+        for group in linked_groups(everyone):
             if group[0].name in self.home and group[-1].name not in self.home:
                 yield group
 

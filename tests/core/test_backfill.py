@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from horde import Conflict, Horde, InvalidInput, StorageError, backfill
+from horde import Conflict, Horde, InvalidInput, StorageError
 from horde.lesson import Lesson
 from tests.core.world import SPEC, as_if_killed, assert_close, assert_same, latecomers, stream
 
@@ -54,9 +54,8 @@ def gate(monkeypatch, horde):
 
 
 @pytest.mark.parametrize("lesson_size", [1, 256])
-def test_they_join_a_running_stream(horde, twin, monkeypatch, lesson_size):
-    monkeypatch.setattr(backfill, "LESSON_QUESTIONS", lesson_size)
-    horde.add(LATE, backfill=True)
+def test_they_join_a_running_stream(horde, twin, lesson_size):
+    list(horde.add_gradually(horde.prepare(LATE), backfill=True, size=lesson_size))
     for frame in FRAMES[600:800]:
         horde.step(**frame)
     horde.wait_for_backfill(30)

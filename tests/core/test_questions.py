@@ -80,7 +80,10 @@ def test_only_star_and_question_mark_are_special_in_a_pattern(horde):
     horde.step({})
     assert horde.select("ir*") is chosen
     horde.remove("ir0")
-    assert len(horde.select("ir*").names) == 3
+    horde.add([WARM | {"name": name} for name in ("other", "ir1", "ir0")])
+    chosen = horde.select("ir*")
+    assert chosen.names == ("ir[0]", "ir[0].b", "ir[0]xb", "ir1", "ir0")
+    assert tuple(horde.current().names[i] for i in chosen.positions) == chosen.names
 
 
 @pytest.mark.parametrize("field", ["error", "surprise", "support", "prediction", "name"])
@@ -164,7 +167,7 @@ def test_a_gradual_add_is_unseen_until_its_end_and_disturbs_nobody(horde):
 def test_an_abandoned_add_leaves_nothing_behind(tmp_path):
     with Horde(SPEC, data=tmp_path) as horde:
         job = horde.add_gradually(horde.prepare(many(8)), size=2)
-        for _ in range(7):  # Past the checks, and two slices in.
+        for _ in range(6):  # Past the checks, and two slices in.
             assert next(job) is None
         horde.feed(stream(10))
         horde.checkpoint()

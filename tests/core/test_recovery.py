@@ -247,3 +247,6 @@ def test_recorded_frames_teach_the_same_while_the_folder_is_held(tmp_path, twin)
         again = Horde(spec)
         again.feed([frame | {"seq": None, "run": None} for frame in frames])
     assert_same(again, twin, names=twin.current().names)
+    assert len(list(recorded_frames(tmp_path)[1])) == 600
+    with Horde(SPEC, data=tmp_path) as horde:
+        assert horde.status()["step"] == 600

@@ -99,7 +99,7 @@ def assert_same(horde, twin, tolerance=1e-5, names=None):
     """Both hold the same questions, with the same weights, answers, measures and settings."""
     if names is None:
         names = twin.current().names
-        assert horde.current().names == names
+        assert tuple(horde.predictions()["predictions"]) == names
         for key in ("step", "next_seq", "run", "resets"):
             assert horde.status()[key] == twin.status()[key]
     for name in names:

@@ -1,0 +1,35 @@
+"""Kill a real server with SIGKILL at seeded points, and compare it with one that never stopped.
+
+Frames and changes to questions keep coming, checkpoints are written ten times a second and the
+log is trimmed, so kills land in all of these. Any weight more than 1e-5 off stops the run.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from tests.core.killing import kills
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    outcomes = []
+    with TemporaryDirectory() as folder:
+        for outcome in kills(Path(folder), options.kills, options.seed):
+            outcomes.append(outcome)
+            if len(outcomes) % 10 == 0:
+                print(f"  {len(outcomes)} kills, at step {outcome.step:,}", flush=True)
+    print(
+        f"{len(outcomes)} kills, {sum(o.mid_checkpoint for o in outcomes)} of them mid-checkpoint"
+    )
+    print(f"largest difference in a prediction: {max(o.difference for o in outcomes):.2g}")
+
+
+if __name__ == "__main__":
+    main()
