@@ -4,7 +4,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from horde_api.server import limits
-from tests.server.support import exchange, frame, plain_socket, robot, status
+from tests.server.support import exchange, frame, plain_socket, refused_handshake, robot, status
 from tests.servers import eventually
 
 JSON = {"Content-Type": "application/json"}
@@ -73,6 +73,11 @@ def test_a_crowd_shuts_out_neither_the_robot_nor_health_checks(server, monkeypat
 def test_an_error_does_not_repeat_megabytes(taught):
     reply = taught.http.post("/v1/frames", json={"obs": {"x" * 1_000_000: 1}})
     assert reply.status_code == 422 and len(reply.content) < 5000
+
+
+def test_an_unknown_socket_points_to_the_real_ones(taught):
+    code, detail = refused_handshake(taught, "/stream")
+    assert code == 404 and "/v1/stream" in detail
 
 
 def test_a_form_is_refused_with_the_header_to_send(taught):

@@ -1,6 +1,7 @@
 """`horde serve` as a process of its own."""
 
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -73,6 +74,24 @@ def test_what_was_acknowledged_survives_a_kill(tmp_path):
             second.launch()
             assert second.process.wait(120) == 1
             assert said in second.output() and "Traceback" not in second.output()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_refuses_frames_but_not_reads_until_there_is_room(tmp_path):
+    def limit_files(size):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    with serve(SPEC, tmp_path) as server, robot(server) as socket:
+        exchange(socket, frame(0, seq=0))
+        limit_files(2000)
+        refusal = exchange(socket, frame(1, seq=1))
+        assert refusal["status"] == 507 and "disk" in refusal["detail"]
+        assert server.http.post("/v1/questions", json=many(1)).status_code == 507
+        assert server.http.post("/v1/checkpoint").status_code == 507
+        assert server.http.get("/v1/predictions").json()["step"] == 1
+        limit_files(resource.RLIM_INFINITY)
+        assert exchange(socket, frame(1, seq=1)) == {"seq": 1, "step": 2}
+        assert server.http.post("/v1/questions", json=many(1)).status_code == 201
 
 
 def test_a_made_token_is_printed_once_and_no_token_is_logged(tmp_path):

@@ -90,6 +90,14 @@ def test_listing(taught, query, total, names):
     assert (page["total"], [question["name"] for question in page["questions"]]) == (total, names)
 
 
+def test_a_long_page_is_whole_and_in_order(server):
+    server.http.post("/v1/questions", json=many(1100))
+    server.http.post("/v1/frames", json=frames(3))
+    page = server.http.get("/v1/questions?sort=-prediction&offset=7").json()
+    assert page == server.call(lambda horde: horde.questions(None, 1000, 7, "-prediction"))
+    assert (page["total"], len(page["questions"])) == (1103, 1000)
+
+
 @pytest.mark.parametrize("measure", MEASURES)
 def test_the_list_sorts_by_any_measure_with_nulls_last(taught, measure):
     for sort in (measure, f"-{measure}"):

@@ -4,6 +4,7 @@ from contextlib import ExitStack, suppress
 import msgpack
 import numpy as np
 import pytest
+from websockets.exceptions import ConnectionClosed
 
 from horde_api.server import limits, wire
 from tests.server.support import (
@@ -88,6 +89,13 @@ def test_readers_of_the_same_questions_share_one_encoding(server, monkeypatch):
         server.http.post("/v1/frames", json=frame(0))
         assert [receive(reader)["step"] for reader in readers] == [1] * 5
     assert encoded == [0, 1]
+
+
+def test_a_reader_may_not_make_the_server_hold_large_messages(taught):
+    with open_socket(taught, "/v1/watch") as reader, pytest.raises(ConnectionClosed):
+        receive(reader)
+        reader.send(" " * (limits.SMALL_BODY_BYTES + 1))
+        reader.recv(30)
 
 
 def test_readers_are_limited(taught, monkeypatch):

@@ -13,6 +13,7 @@ from tests.server.support import (
     exchange,
     frame,
     many,
+    open_socket,
     receive,
     refused_handshake,
     robot,
@@ -64,6 +65,13 @@ def test_a_dead_connection_gives_way_to_the_restarted_robot(server, impatient):
         dead.send(frame(0, seq=0, run="before"))
         with robot(server, "run=after") as socket:
             assert exchange(socket, frame(1, seq=0, run="after"))["step"] == 2
+
+
+def test_a_robot_that_gave_up_waiting_does_not_keep_the_seat(server, impatient):
+    with DeafSocket(server, "/v1/stream"), pytest.raises(TimeoutError):
+        open_socket(server, "/v1/stream", open_timeout=0.1).close()
+    with robot(server) as socket:
+        assert exchange(socket, frame(0))["step"] == 1
 
 
 def test_a_robot_that_never_reads_is_held_back_and_then_dropped(server, impatient):

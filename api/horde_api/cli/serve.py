@@ -106,7 +106,7 @@ def serve(
         print(f"HORDE_TOKEN={server.access.token}", flush=True)
         say("A token is needed, so that one was made. Set HORDE_TOKEN to keep one across restarts.")
     say(f"Starting on {host} port {server.port}. The first start compiles, and takes longer.")
-    server.run(announce)
+    server.run(announce, lambda: say("Stopping. Another Ctrl-C ends it at once."))
     say("Stopped." if folder is None else "Saved and stopped.")
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from importlib.metadata import version
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, FastAPI, Response, WebSocket
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
+from horde.checks import shown
 from horde.errors import HordeError
 from horde_api import dashboard
 from horde_api.server import frames, openapi, predictions, questions, status
@@ -36,6 +37,7 @@ def create_app(owner: Owner, access: Access, routers: Iterable[APIRouter] = ()) 
     own = (questions.router, frames.router, predictions.router, status.router, dashboard.router)
     for router in (*own, *routers):
         app.include_router(router)
+    app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.add_middleware(Gate, access=access)
     for kind in (
         HordeError,
@@ -49,6 +51,11 @@ def create_app(owner: Owner, access: Access, routers: Iterable[APIRouter] = ()) 
     return app
 
 
+async def _no_such_socket(socket: WebSocket) -> None:
+    """Starlette would answer 403, which here means a foreign page."""
+    raise Refusal(404, f"WS {socket.url.path}: Not Found; connect to /v1/stream or /v1/watch")
+
+
 async def _refuse(connection: HTTPConnection, error: Exception) -> Response:
     response = refuse(connection.headers, _as_refusal(connection, error))
     if isinstance(error, HTTPException):
@@ -60,11 +67,11 @@ def _as_refusal(connection: HTTPConnection, error: Exception) -> HordeError:
     if isinstance(error, HordeError):
         return error
     if isinstance(error, HTTPException):
-        call = f"{connection.scope.get('method', 'WS')} {connection.scope['path']}"
+        call = f"{connection.scope['method']} {connection.scope['path']}"
         return Refusal(error.status_code, f"{call}: {error.detail}; /openapi.json lists the calls")
     if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
         problems = (
-            f"{problem['loc'][-1]}: got {problem.get('input')!r}; {problem['msg']}"
+            f"{problem['loc'][-1]}: got {shown(problem.get('input'))}; {problem['msg']}"
             for problem in error.errors()
         )
         return Refusal(422, ". ".join(problems))

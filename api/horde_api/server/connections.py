@@ -41,7 +41,15 @@ class Link(WebSocketsSansIOProtocol):
         if event.path.partition("?")[0] == "/v1/stream":
             self.ping_interval = limits.ROBOT_PING_SECONDS
             self.ping_timeout = limits.ROBOT_SILENCE_SECONDS - limits.ROBOT_PING_SECONDS
+        else:
+            self.conn.max_message_size = limits.SMALL_BODY_BYTES  # A reader has nothing to say.
         super().handle_connect(event)
+
+    def shutdown(self) -> None:
+        if self.handshake_complete:
+            super().shutdown()
+        else:
+            self.transport.abort()  # uvicorn would answer 500, which no client tries again after.
 
     def keepalive_timeout(self) -> None:
         if self.heard_since(time.monotonic() - limits.ROBOT_SILENCE_SECONDS):

@@ -89,8 +89,10 @@ _STATE = _NEXTING | {"status": "learning", "prediction": 498.2, "error": 31.0, "
 _ANSWERS = {"step": 42, "predictions": {"light@2s": 498.2}}
 
 SORT: dict[str, Any] = {
-    "description": f"`name` or one of {', '.join(MEASURES)}. A leading `-` puts the largest "
-    "first. Nulls come last.",
+    "description": "A leading `-` puts the largest first. Nulls come last.",
+    "json_schema_extra": {
+        "enum": [sign + key for key in ("name", "status", *MEASURES) for sign in ("", "-")]
+    },
     "examples": ["-error"],
 }
 POST_QUESTIONS = _call(

@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from typing import Annotated, Any
+from operator import methodcaller
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
@@ -12,7 +13,11 @@ from horde_api.server import garbage, limits, openapi
 from horde_api.server.parameters import Match, Name
 from horde_api.server.service import Body, Service, Shared
 
+if TYPE_CHECKING:
+    from horde import Horde
+
 _BULK = 2000
+_SLICE = 250
 
 router = APIRouter(prefix="/v1/questions", tags=["questions"])
 
@@ -54,8 +59,17 @@ async def list_questions(
     sort: Annotated[str | None, Query(**openapi.SORT)] = None,
 ) -> Response:
     """A page of questions with their measures, in the order asked unless sorted."""
-    page = await service.owner.run(lambda horde: horde.questions(match, limit, offset, sort))
-    return await service.reply(request, page)
+
+    def begin(horde: "Horde") -> tuple[int, list[str], list[dict[str, Any]]]:
+        total, names = horde.page(match, limit, offset, sort)
+        return total, names, horde.describe(names[:_SLICE])
+
+    total, names, questions = await service.owner.run(begin)
+    for start in range(_SLICE, len(names), _SLICE):  # Frames get in between the slices.
+        questions += await service.owner.run(
+            methodcaller("describe", names[start : start + _SLICE])
+        )
+    return await service.reply(request, {"total": total, "questions": questions})
 
 
 @router.get("/{name}", **openapi.GET_QUESTION)
@@ -67,10 +81,8 @@ async def read_question(request: Request, service: Shared, name: Name) -> Respon
 @router.patch("/{name}", **openapi.PATCH_QUESTION)
 async def change_question(request: Request, service: Shared, name: Name) -> Response:
     """Change a question's step sizes or safeguards, freeze it, or have it start again."""
-    body = await Body.of(request)
-    async with service.editing:
-        changes = _as_keywords(await service.decode(body))
-        question = await service.owner.run(lambda horde: horde.update(name, **changes))
+    changes = _as_keywords(await service.decode(await Body.of(request)))
+    question = await service.owner.run(lambda horde: horde.update(name, **changes))
     service.announce_change()
     return await service.reply(request, question)
 

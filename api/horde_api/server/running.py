@@ -94,7 +94,7 @@ class Server:
         with _stop_signals() as stopping:
             self._wait_for(stopping)
 
-    def run(self, on_ready: Callable[[], None]) -> None:
+    def run(self, on_ready: Callable[[], None], on_signal: Callable[[], None]) -> None:
         """Start, serve until SIGINT or SIGTERM, and save. Call it on the main thread."""
         with _stop_signals() as stopping:
             self._start()
@@ -105,6 +105,7 @@ class Server:
                     self._owner.opened.result()
                     on_ready()
                     self._wait_for(stopping)
+                on_signal()
             finally:
                 self._stop()
 

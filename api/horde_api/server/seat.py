@@ -60,7 +60,9 @@ class Seat:
             async with writer.lease:
                 yield writer
         except TimeoutError:
-            raise Replaced from None
+            if writer.lease.expired():
+                raise Replaced from None
+            raise
         finally:
             if self.writer is writer:
                 self.writer = None

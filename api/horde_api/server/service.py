@@ -28,7 +28,7 @@ class Service:
         self.metrics = Metrics()
         self.readers = 0
         self.editing = asyncio.Lock()
-        """Held while questions are added, changed or removed, which may span many frames."""
+        """Held while questions are added or removed, which may span many frames."""
         self.changed = asyncio.Event()
         """Set at the next change, and then replaced."""
         # One thread each, however many clients there are: more would only crowd the robot.
