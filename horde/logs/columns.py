@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from horde import checks
+from horde.errors import InvalidInput
 from horde.expressions.formula import Formula
 from horde.logs import cells
 from horde.logs.clock import Clock
@@ -38,6 +40,9 @@ class Columns:
             column and (self.find(column) or column): values
             for column, values in section.missing.items()
         }
+        for column in self._missing.keys() - {None, *recording.names}:
+            problem = checks.unknown("column", column, recording.names)
+            raise InvalidInput(f"{recording.path}: log.missing: {problem}")
 
     def find(self, name: str) -> str | None:
         """Return the column's own name. `/odom/twist.x` is a way to write `odom.twist.x`."""

@@ -17,11 +17,11 @@ Floats = NDArray[np.float32]
 Sums = NDArray[np.float64]
 
 SPAN = 0.6
-UNSEEN = 0.05
-GROUPS = 8  # A ring. SPAN ** (GROUPS - 2) is under UNSEEN, so it never overflows.
+UNSEEN = 0.01
+GROUPS = 12  # A ring. SPAN ** (GROUPS - 2) is under UNSEEN, so it never overflows.
 
 # A group's sums. Each guess has two: the prediction, "stays as it is", and zero.
-COUNT, B, B2, A, LEFT, GUESSES = 0, 1, 2, 3, 4, 5
+COUNT, SPANS, B, B2, A, LEFT, GUESSES = range(7)
 PREDICTION, STAYS, ZERO = GUESSES, GUESSES + 2, GUESSES + 4
 GROUP_SIZE = GUESSES + 6
 # A question's own state: the open group, its span's reward and discount, and the last frame.
@@ -51,7 +51,7 @@ def _enter(group: Sums, prediction: float, stays: float) -> None:
     group[COUNT] += 1
     group[B] += 1
     group[B2] += 1
-    group[LEFT] = 1
+    group[LEFT] = group[SPANS] = 1
 
 
 @_compile.inline
@@ -125,7 +125,7 @@ class Errors:
         _follow(self._groups, self._state, self._totals, *arrays)
 
     def results(self) -> dict[str, Sums]:
-        """Return `frames` counted, the return's `mean`, and each guess's error; NaN for none."""
+        """Return the `frames` and `spans` counted, the return's `mean`, and each guess's error."""
         totals = self._totals
         with np.errstate(all="ignore"):
             means = totals / totals[:, COUNT, None]
@@ -135,7 +135,12 @@ class Errors:
                 "stays": means[:, STAYS],
             }
             errors = {name: np.sqrt(np.maximum(square, 0)) for name, square in squares.items()}
-        return {"frames": totals[:, COUNT], "mean": means[:, A], **errors}
+        return {
+            "frames": totals[:, COUNT],
+            "spans": totals[:, SPANS],
+            "mean": means[:, A],
+            **errors,
+        }
 
 
 class Curves:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 MIN_FRAMES = 20
+MIN_SPANS = 6  # About three horizons. Over less, a return has had no time to vary.
 _ROUNDING = 2e-6  # Of float32 rewards and discounts, relative to the return.
 
 
@@ -21,7 +22,11 @@ class Score:
     @classmethod
     def of(cls, results: Mapping[str, float], has_signal: bool) -> "Score":
         frames = int(results["frames"])
-        if frames < MIN_FRAMES or not math.isfinite(results["error"]):
+        if (
+            frames < MIN_FRAMES
+            or results["spans"] < MIN_SPANS
+            or not math.isfinite(results["error"])
+        ):
             return cls(frames, None, None, None)
         floor = _ROUNDING * abs(results["mean"])
         constant, stays = (
@@ -37,7 +42,9 @@ class Score:
 
     @property
     def stays_ratio(self) -> float | None:
-        return self.error / self.stays if self.error is not None and self.stays else None
+        if self.error is None or self.stays is None or not self.constant:
+            return None
+        return self.error / self.stays if self.stays else math.inf
 
 
 @dataclass(frozen=True, slots=True)

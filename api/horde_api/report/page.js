@@ -25,8 +25,9 @@ function score(question) {
 }
 
 function ratio(question, rival = "constant") {
-  const { error, [rival]: theirs } = score(question);
-  return error !== null && theirs ? error / theirs : null;
+  const { error, constant, [rival]: theirs } = score(question);
+  if (!constant || theirs === null) return null;
+  return theirs ? error / theirs : Infinity;
 }
 
 function tally(questions, rival) {
@@ -47,7 +48,7 @@ function showTotals() {
       const { beat, of } = tally(data.questions, key);
       return card(`beat ${title}`, count(beat), el("small", {}, ` of ${count(of)}`));
     }),
-    card("saw too little to be scored", count(unscored)),
+    card("could not be scored", count(unscored)),
     card("diverged", count(data.questions.filter((q) => q.remark === "diverged").length)),
   );
 }
@@ -82,7 +83,7 @@ function showGrid() {
   const sides = (cells) => [...cells(RIVALS[0]), el("td", { className: "gap" }), ...cells(RIVALS[1])];
   const column = (rival) => (seconds, i) => {
     const { beat, of } = tally(asked(found.map((row) => row.cells[i])), rival.key);
-    return el("th", { scope: "col" }, `${seconds} s`, el("small", {}, `${beat} of ${of}`));
+    return el("th", { scope: "col" }, `${seconds} s`, el("small", {}, `${beat} of ${of} won`));
   };
   const against = (rival) => [el("th", { colSpan: horizons.length }, `Against ${rival.title}`)];
   const line = (row) =>
@@ -131,19 +132,27 @@ function offerMore(id, remaining) {
   byId(id).textContent = `Show more (${count(remaining)} left)`;
 }
 
+function bounds(series) {
+  const values = series.filter((y) => y !== null);
+  return [Math.min(...values), Math.max(...values)];
+}
+
 function drawPlot(node, plot) {
   const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
   const x = plot.prediction.map((_, i) => i * plot.spacing);
+  const [low, high] = bounds([...plot.prediction, ...plot.return]);
+  const margin = 0.08 * (high - low) || 1;
+  // The signal is only background, and one that swings far beyond the other two would fill it.
+  const fitting = (plot.signal ?? []).filter((y) => y >= low - margin && y <= high + margin);
   const traces = [["signal", 1], ["return", 2.2], ["prediction", 1.3]]
-    .filter(([name]) => plot[name])
+    .filter(([name]) => name !== "signal" || fitting.length > 0.8 * x.length)
     .map(([name, width]) => ({
       name, x, y: plot[name], mode: "lines", line: { color: colour(name), width },
       hovertemplate: "%{y:.4~g}",
     }));
-  // The signal is only background, and its spikes must not flatten the other two.
-  const values = [...plot.prediction, ...plot.return].filter((y) => y !== null);
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const margin = 0.08 * (high - low) || 1;
+  // Off-policy, a return may be known at single frames, through which no line can be drawn.
+  const alone = plot.return.map((y, i, all) => (all[i - 1] === null && all[i + 1] === null ? y : null));
+  traces.push({ x, y: alone, marker: { color: colour("return"), size: 4 }, mode: "markers", hoverinfo: "skip" });
   const axis = { gridcolor: colour("line"), zeroline: false, automargin: true };
   const layout = {
     margin: { l: 48, r: 6, t: 6, b: 24 },

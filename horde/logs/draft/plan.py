@@ -119,6 +119,8 @@ class Planner:
         source, remark = timing.column, f"in {timing.unit}"
         if timing.per_second > 1:
             source = f"{column_reference(timing.column)} / {timing.per_second}"
+        elif timing.per_second < 1:
+            source = f"{column_reference(timing.column)} * {round(1 / timing.per_second)}"
         if timing.is_guess:
             remark += ", judging by the size of its steps"
             plan.guesses.append(f"took {timing.column} to be {remark}: {timing.rate_hz:g} Hz")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Profile:
     def add_labels(self, labels: Sequence[str | None]) -> None:
         for label, _ in Counter(labels).most_common():
             if label is not None and len(self.labels) <= MAX_LABELS:
-                self.labels.setdefault(cells.label_key(label), label)
+                self.labels.setdefault(cells.label_key(label), normalize("NFC", label))
 
     def add_lists(self, rows: Rows, name: str) -> None:
         values, lengths = cells.lists(rows, name)

@@ -13,7 +13,7 @@ from horde.logs.draft.timing import horizons
 
 WIDTH = 100
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)\Z)[A-Za-z_/][\w./]*")
-_PLAIN_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*( [\w./!=()%-]+)+")
+_PLAIN_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*( [\w./!=()%*-]+)+")
 
 
 def spec_text(plan: Plan, title: str, notes: Sequence[str]) -> str:

@@ -16,7 +16,10 @@ _UNITS = {
     "milliseconds": (10**3, r"ms|msecs?|milli\w*"),
     "microseconds": (10**6, r"us|usecs?|μs|µs|micro\w*"),
     "nanoseconds": (10**9, r"ns|nsecs?|nano\w*"),
+    "minutes": (1 / 60, r"min|minutes"),
+    "days": (1 / 86400, r"days"),
 }
+_SPREADSHEET_DAYS = (31_000, 72_000)  # The same years as below, counted from 1900.
 _PLAUSIBLE_EPOCH = (5e8, 4e9)  # From 1985 to 2096.
 
 
@@ -24,7 +27,7 @@ _PLAUSIBLE_EPOCH = (5e8, 4e9)  # From 1985 to 2096.
 class Timing:
     column: str
     unit: str
-    per_second: int
+    per_second: float
     is_guess: bool  # Nothing but the size of the steps speaks for this unit.
     rate_hz: float
     max_gap: float | None  # Set if the clock is too coarse for the default.
@@ -82,12 +85,15 @@ def _unit(clock: Profile, tick: float) -> tuple[str, bool]:
         if any(re.fullmatch(pattern, word) for word in words):
             return unit, False
     moment = float(np.median(clock.values.values))
-    for unit, (per_second, _) in _UNITS.items():
+    if _SPREADSHEET_DAYS[0] < moment < _SPREADSHEET_DAYS[1] and tick < 2e-4:
+        return "days", True  # As seconds, that would be over 5 kHz.
+    metric = {unit: per_second for unit, (per_second, _) in _UNITS.items() if per_second >= 1}
+    for unit, per_second in metric.items():
         is_epoch = _PLAUSIBLE_EPOCH[0] < moment / per_second < _PLAUSIBLE_EPOCH[1]
         if is_epoch and tick / per_second <= 120:
             return unit, False
     # Robots are seldom slower than one frame in two seconds.
-    fitting = (unit for unit, (per_second, _) in _UNITS.items() if tick / per_second <= 2)
+    fitting = (unit for unit, per_second in metric.items() if tick / per_second <= 2)
     return next(fitting, "nanoseconds"), tick >= 1
 
 

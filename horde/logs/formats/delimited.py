@@ -75,9 +75,9 @@ class Delimited(Recording):
             number, line = batch[row.number - 1]
             if line.endswith("\n") or row.actual_columns > row.expected_columns:
                 raise InvalidInput(
-                    f"{self.path}, line {number}: has {row.actual_columns} cells separated by "
-                    f"{self._layout.delimiter!r}, where the other rows have "
-                    f"{row.expected_columns}; correct or remove the line"
+                    f"{self.path}, line {number}: rows have {row.expected_columns} cells separated "
+                    f"by {self._layout.delimiter!r}, but this one has {row.actual_columns}; "
+                    "correct or remove the line"
                 )
             self.note(f"line {number}, the last, is cut off and was left out")
         return table

@@ -71,14 +71,19 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _delimiter(lines: Sequence[str]) -> str:
     """Commas and spaces also occur inside cells, so they come last."""
-    for delimiter in "\t;|, ":
-        rows = [_split(line, delimiter) for line in lines]
-        if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
-            continue
-        in_cells = (part for row in rows for part in row if re.fullmatch(r"\d+\s+-?\d+", part))
-        if delimiter != "," or not any(in_cells):  # As in "1,5 2,5".
+    spaced = all(_has_only_decimal_commas(line.split()) for line in lines)
+    for delimiter in "\t;| ," if spaced else "\t;|, ":
+        if 2 * sum(len(_split(line, delimiter)) > 1 for line in lines) > len(lines):
             return delimiter
     return ","
+
+
+def _has_only_decimal_commas(words: Sequence[str]) -> bool:
+    """As in `1,5 2,5`, and unlike `1, 5` or `run 1,5`."""
+    numbers = [
+        word for word in words if re.fullmatch(cells.NUMBER, word) and word.strip(",") == word
+    ]
+    return len(numbers) > 1 and all(word in numbers for word in words if "," in word)
 
 
 def _is_text(cell: str) -> bool:

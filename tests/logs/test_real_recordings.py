@@ -1,0 +1,97 @@
+"""Other people's recordings, which are kept beside the checkout and not in it."""
+
+import re
+
+import numpy as np
+import pyarrow.parquet
+import pytest
+
+from horde.logs.draft import draft_spec
+from horde.spec import load_spec
+from hordeclient import Client
+from tests.logs.tools import RECORDINGS, ROOT, horde, needs_recordings
+from tests.servers import serve_in_thread
+
+CRITTERBOT = RECORDINGS / "critterbot_wandering" / "wandering.crtrlog"
+EXAMPLE = ROOT / "examples" / "critterbot.yaml"
+
+
+@needs_recordings
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (CRITTERBOT, ["9,999 frames at 100 Hz"]),
+        ("dynamixel_horde/OscilateSensors.json", ["4,629 frames", "line 4630, the last, is cut"]),
+        ("px4_csv", ["17,070 frames at 250 Hz", "6 at a pause", "sample_actuator_controls"]),
+        ("px4_csv/sample_actuator_controls_0_0.csv", ["3,269 frames"]),
+        ("lerobot_unitree_g1", ["1,062 frames at 30 Hz", "observation_state[8]"]),
+        ("turtlebot3_ros2_mcap", ["1,256 frames at 20 Hz", "scan_ranges[11]", "imu_", "odom_"]),
+        ("neato_ros2_db3", ["scan_ranges[0]", "odom_", "/accel (neato2", "/bump (neato2"]),
+    ],
+    ids=["critterbot", "dynamixel", "px4", "px4 controls", "lerobot", "turtlebot", "neato"],
+)
+def test_it_replays_with_no_spec(path, expected):
+    text = horde("replay", RECORDINGS / path, "--rows", 0)
+    assert [piece for piece in expected if piece not in text] == []
+    assert int(re.search(r"(\d+) of \d+ beat the best constant", text)[1]) > 0
+    assert "diverged" not in text
+
+
+@needs_recordings
+def test_the_placeholder_row_leaves_the_critterbots_ranges_alone():
+    sensors = draft_spec([CRITTERBOT]).spec().sensors
+    assert 14_000 < sensors["Thermal0"].range[0] < sensors["Thermal0"].range[1] < 15_000
+    assert "PowerSource" not in sensors
+
+
+def test_the_example_asks_over_2000_questions_on_and_off_policy():
+    questions = load_spec(EXAMPLE).questions
+    assert len(questions) > 2000
+    assert {question.algorithm for question in questions} == {"td", "gq"}
+
+
+def critterbot_frames():
+    """Read the log as its robot would have sent it, without any of the code under test."""
+    names = CRITTERBOT.read_text().partition("\n")[0].split()
+    action = None
+    for index, values in enumerate(np.loadtxt(CRITTERBOT, skiprows=1)):
+        row = dict(zip(names, values, strict=True))
+
+        def group(stem, ends, row=row):
+            return np.array([row[f"{stem}{end}"] for end in ends])
+
+        obs = {
+            "ir": group("IRDistance", range(10)),
+            "beacon": group("IRLight", range(8)),
+            "light": group("Light", range(4)),
+            "heat": group("Thermal", range(8)) - 14750,
+            "speed": group("MotorSpeed", range(3)),
+            "current": group("MotorCurrent", range(3)),
+            "warmth": group("MotorTemperature", range(3)) - 130,
+            "accel": group("Accel", "XYZ") - [0, 0, 980],
+            "mag": group("Mag", "XYZ") - [615, 631, 433],
+            "spin": row["RotationVel"],
+        }
+        yield {"obs": obs if index else {}, "action": action, "time": row["LocalTime"] / 1000}
+        action = int(row["optionIndex"]) % 4
+
+
+@needs_recordings
+def test_streaming_the_critterbot_gives_the_predictions_of_its_replay(tmp_path):
+    horde("replay", CRITTERBOT, "--spec", EXAMPLE, "--out", tmp_path / "out.parquet")
+    table = pyarrow.parquet.read_table(tmp_path / "out.parquet").drop_columns("step")
+    replayed = np.column_stack([column.to_numpy() for column in table.columns])
+    frames = list(critterbot_frames())
+    with (
+        serve_in_thread(load_spec(EXAMPLE).to_dict()) as server,
+        Client(server.url) as client,
+        client.stream(watch="*") as robot,
+    ):
+        # One at a time at first; the rest in lists, of which only the last frame is answered.
+        replies = [robot.step(**frame) for frame in frames[:500]]
+        replies += [robot.feed(frames[start : start + 100]) for start in range(500, 9999, 100)]
+    assert list(replies[-1].names) == table.column_names
+    assert replies[-1].step == len(replayed) == 9999
+    assert np.isfinite(replayed[-1]).mean() > 0.99
+    for reply in replies:
+        np.testing.assert_array_equal(reply.array, replayed[reply.step - 1])

@@ -1,0 +1,69 @@
+"""What the tests of recordings share."""
+
+import math
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from horde.logs.draft import draft_spec
+from horde.logs.frames import Frames
+from horde_api.cli import app
+
+ROOT = Path(__file__).parents[2]
+RECORDINGS = ROOT.parent / "shared" / "logs"
+needs_recordings = pytest.mark.skipif(
+    not RECORDINGS.is_dir(), reason="the real recordings are not in ../shared/logs"
+)
+
+
+def write(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def write_table(path, **columns):
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    return write(path, "".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+def plain(value):
+    """Make frames comparable with ==: arrays become lists, and NaN becomes None."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | np.ndarray):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def frames_of(path, spec=None):
+    frames = Frames([path], spec or draft_spec([path]).spec())
+    frames.check()
+    return plain(list(frames))
+
+
+def horde(*arguments):
+    """Run the command in this process, and return what it printed. Refusals are raised."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def wave_log(path, frames=1500, **extra):
+    """A sine of period 2 s at 10 Hz, which its two phases foretell, and noise, which nothing does."""
+    phase = np.arange(frames) * math.tau / 20
+    random = np.random.default_rng(0)
+    return write_table(
+        path,
+        time=np.arange(frames) / 10,
+        sine=np.sin(phase).round(4),
+        cosine=np.cos(phase).round(4),
+        noise=random.uniform(-1, 1, frames).round(4),
+        **extra,
+    )
