@@ -55,4 +55,4 @@ def page(browser):
     yield page
     context.close()
     unexpected = [text for text in logged if not any(e in text for e in page.expected_errors)]
-    assert thrown + unexpected == []
+    assert not thrown + unexpected, "\n".join(thrown + unexpected)

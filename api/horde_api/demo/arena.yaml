@@ -57,7 +57,7 @@ questions:
     step_size: 0.2
   - name: seek_light
     policy: greedy
-    reward: light - prev(light)
+    reward: clip(light - prev(light), -50, 50)   # More than that was the lamp's doing.
     horizon: 1
     lambda: 0
     features: lamp

@@ -19,6 +19,7 @@ from hordeclient import Client, Stream
 
 DEFAULT_PORT = 8000
 BATCH = 500
+SETTLING = 3000
 
 # Left to itself the demo learns from the most frames, or, on a slow machine, from as many as leave
 # it time to show its answers within a minute of starting.
@@ -63,8 +64,8 @@ class Demo:
 
     def run(self, client: Client, steps: int | None) -> None:
         client.wait_until_ready()
+        _prepare(client)
         self.say(f"Dashboard: {client.url}")
-        _ask_missing_questions(client)
         with client.stream(watch=trials.SEEKER, actions=True) as stream:
             frames = self._learn(stream, steps)
             self.say(
@@ -74,6 +75,8 @@ class Demo:
             self._measure(client, stream)
             self.say(f"That took {time.monotonic() - self._started:.0f} s.")
             if steps is None:
+                # The measures look back a thousand frames or so: let them forget the trials.
+                stream.feed(self._robot.wander(SETTLING))
                 self.say(f"The robot wanders on in real time: see {client.url}. Ctrl-C stops it.")
                 self._live(stream)
 
@@ -115,8 +118,14 @@ class Demo:
                 latest = stream.feed(robot.wander(1))
 
 
-def _ask_missing_questions(client: Client) -> None:
-    """A server that was kept from an earlier run may have had some of them deleted."""
+def _prepare(client: Client) -> None:
+    """Make sure that the server is for this robot, and ask whichever questions it lacks."""
+    spec = load_spec(SPEC)
+    if not spec.sensors.keys() <= client.spec()["sensors"].keys():
+        raise InvalidInput(
+            f"{client.url} is a server for another robot; "
+            "start one with the spec that `horde demo --print-spec` prints"
+        )
     present = client.predictions()["predictions"]
-    if missing := [each for each in load_spec(SPEC).questions if each.name not in present]:
+    if missing := [each for each in spec.questions if each.name not in present]:
         client.add([question.to_dict() for question in missing])

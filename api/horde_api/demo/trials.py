@@ -15,7 +15,7 @@ ROLLOUTS = 64
 TRIPS = 20
 ARRIVED = 0.25  # Metres from the spot under the lamp.
 PATIENCE = 15 * world.RATE_HZ
-LAMP_MOVED_TO: Point = (0.6, 0.5)
+LAMP_MOVED_TO: Point = (0.4, 0.4)
 
 
 def rms(values: Array) -> float:
@@ -123,7 +123,7 @@ def move_lamp(robot: Robot, client: Client, stream: Stream) -> tuple[Surprises, 
     stream.feed(robot.wander(5))
     before = _surprises(client)
     robot.lamp = LAMP_MOVED_TO
-    stream.feed(robot.wander(2))
+    stream.feed(robot.wander(1))
     after = _surprises(client)
     robot.lamp = home
     stream.feed([robot.put_down(robot.state)])

@@ -52,10 +52,11 @@ function clearErrors() {
   }
 }
 
-function showError({ field: path = "", message }) {
-  const field = fields.find(({ key }) => key === path.split(/[.[]/)[0]);
+function showError({ status, field: atFault = status === 409 && "name", message }) {
+  const field = fields.find(({ key }) => key === atFault);
   if (!field) return write(byId("ask-error"), message);
-  write(field.error, message);
+  // Beside its field, the message need not begin by naming the question and the field.
+  write(field.error, message.replace(new RegExp(`^question .*?: ${field.key}: `), ""));
   field.input.ariaInvalid = "true";
   field.node.closest("details")?.setAttribute("open", "");
   field.input.focus();

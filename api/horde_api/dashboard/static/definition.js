@@ -52,19 +52,17 @@ export function words(question) {
   return ["If the robot ", ...acting(question), ...ending(question), ", ", ...asking(question), "?"];
 }
 
-export function symbols(question, rateHz) {
-  const { horizon, reward, features, alpha } = question;
-  const discount = horizon ? Number((1 - 1 / (horizon * rateHz)).toPrecision(6)) : question.discount;
+export function symbols(question) {
+  const { reward, discount, features, alpha } = question;
   const entries = [
     ["π", "policy", policyText(question.policy)],
-    ["r", "reward", question.average ? `(1 − d)·(${reward})` : (reward ?? 0)],
-    ["β", "termination", question.termination ?? 0],
-    ["z", "outcome", question.outcome ?? 0],
-    ["d", "discount", discount ?? 1],
+    ["r", "reward", question.average ? `(1 − d)·(${reward})` : reward],
+    ["β", "termination", question.termination],
+    ["z", "outcome", question.outcome],
+    ["d", "discount", typeof discount === "number" ? Number(discount.toPrecision(6)) : discount],
     ["λ", "trace decay", question.lambda],
     ["x", "features", typeof features === "string" ? features : JSON.stringify(features)],
     ["α", "step size", alpha ?? `${question.step_size}/‖x‖²`],
-    ["by", "algorithm", question.algorithm],
   ];
   return entries.map(([symbol, meaning, value]) => term(symbol, meaning, code(value)));
 }

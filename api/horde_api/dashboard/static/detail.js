@@ -5,7 +5,7 @@ import { symbols, words } from "./definition.js";
 import { byId, gauge, show, term, write } from "./dom.js";
 import { count, number, percent, tenths } from "./format.js";
 import { History } from "./history.js";
-import { onFrame, watch } from "./live.js";
+import { latest, onFrame, watch } from "./live.js";
 import { plotCurve, plotTrace } from "./plots.js";
 import { poll } from "./poll.js";
 import { onSelect, select, selected } from "./selection.js";
@@ -56,18 +56,21 @@ async function showQuestion(question, recent) {
   const { rate_hz: rateHz } = session.spec;
   byId("detail-empty").hidden = true;
   byId("detail-body").hidden = false;
-  if (question.name !== shown?.name) {
+  const isNew = question.name !== shown?.name;
+  shown = question;
+  if (isNew) {
     write(byId("refusal"), "");
     byId("values-box").hidden = true;
     watch("detail", [question.name]);
+    showFrame(latest.frame); // A robot at rest sends no other.
   }
-  shown = question;
   write(byId("name"), question.name);
+  write(byId("algorithm"), question.algorithm);
   replaceIfChanged(byId("words"), words(question));
-  replaceIfChanged(byId("symbols"), symbols(question, rateHz));
+  replaceIfChanged(byId("symbols"), symbols(question));
   showProgress(question);
   byId("off-policy").hidden = question.policy == null;
-  await Promise.all([plotTrace(recent, rateHz, question.policy != null), plotCurve(recent.curve)]);
+  await Promise.all([plotTrace(recent, question, rateHz), plotCurve(recent.curve)]);
 }
 
 /** A definition is there to be selected and copied, which replacing it would undo. */

@@ -5,7 +5,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 /** About three significant digits, in at most seven characters. */
 export function number(value) {
   if (value == null) return NONE;
-  const size = Math.abs(value);
+  const size = Number(Math.abs(value).toPrecision(3));
   if (size === 0) return "0";
   if (size >= 1e5 || size < 1e-3) return value.toExponential(1);
   return value.toFixed(size >= 100 ? 0 : size >= 10 ? 1 : size >= 1 ? 2 : 3);

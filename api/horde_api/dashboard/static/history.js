@@ -2,7 +2,7 @@
 
 import { get, questionPath } from "./api.js";
 
-const KEPT = 600;
+const KEPT = 1200;
 const SERIES = ["step", "prediction", "reward", "gamma", "followed"];
 
 export class History {
@@ -18,5 +18,9 @@ export class History {
     const joins = !news.step.length || news.step[0] === after + 1;
     for (const key of SERIES) this[key] = [...(joins ? this[key] : []), ...news[key]].slice(-KEPT);
     this.curve = news.curve;
+  }
+
+  last(frames) {
+    return Object.fromEntries(SERIES.map((key) => [key, this[key].slice(-frames)]));
   }
 }

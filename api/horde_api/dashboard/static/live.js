@@ -12,6 +12,7 @@ let socket = null;
 let watched = [];
 let timer;
 
+export const latest = { frame: { predictions: {} } };
 export const onFrame = (listener) => listeners.push(listener);
 
 /** Say which questions one part of the page shows. */
@@ -34,8 +35,8 @@ function reopen() {
   const match = watched.length ? watched : "";
   const opened = openSocket("v1/watch", { match, hz: HZ, actions: true });
   opened.onmessage = ({ data }) => {
-    const frame = JSON.parse(data);
-    for (const listener of listeners) listener(frame);
+    latest.frame = JSON.parse(data);
+    for (const listener of listeners) listener(latest.frame);
   };
   opened.onclose = () => {
     if (opened === socket) timer = setTimeout(reopen, RETRY_MS);

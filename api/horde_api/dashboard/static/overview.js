@@ -2,15 +2,17 @@ import { get } from "./api.js";
 import { byId, element, show, term } from "./dom.js";
 import { count, number, percent, tenths } from "./format.js";
 import { poll } from "./poll.js";
+import { onConnect } from "./session.js";
+
+const RATE_SAMPLES = 10;
 
 function tile(name, value, caption, tone = "") {
   const figure = element("b", { "data-tone": tone }, value);
   return term(name, "", figure, element("span", { class: "quiet" }, caption));
 }
 
-function tiles(status) {
+function tiles(status, rate) {
   const { summary, questions, robot_connected: connected, latency_ms: latency } = status;
-  const rate = status.measured_rate_hz;
   const share = (part) => `${percent(questions ? part / questions : null)} of all`;
   const alarm = (part, tone) => (part ? tone : "");
   return [
@@ -20,7 +22,7 @@ function tiles(status) {
       `${count(status.step)} frames`,
       connected ? "good" : "warn",
     ),
-    tile("Rate", rate ? `${tenths(rate)} Hz` : "–", `${status.rate_hz} Hz expected`),
+    tile("Rate", rate != null ? `${tenths(rate)} Hz` : "–", `${status.rate_hz} Hz expected`),
     tile("Step latency", milliseconds(latency?.p50), `p99 ${milliseconds(latency?.p99)}`),
     tile("Questions", count(questions), `${count(summary.frozen)} frozen`),
     tile("Beat baseline", count(summary.beat_baseline), share(summary.beat_baseline)),
@@ -41,10 +43,19 @@ function tiles(status) {
 
 const milliseconds = (value) => (value == null ? "–" : `${number(value)} ms`);
 
+/** Frames per second as they arrive, which is known even if they carry no times. */
+function arrivalRate(samples) {
+  const [first, last] = [samples[0], samples.at(-1)];
+  return first === last ? null : (1000 * (last.step - first.step)) / (last.ms - first.ms);
+}
+
 export function startOverview() {
+  let samples = [];
+  onConnect(() => (samples = []));
   poll(async () => {
     const status = await get("v1/status");
-    byId("tiles").replaceChildren(...tiles(status));
+    samples = [...samples.slice(-RATE_SAMPLES), { step: status.step, ms: performance.now() }];
+    byId("tiles").replaceChildren(...tiles(status, arrivalRate(samples)));
     show(byId("notes"), status.notes.join(" "));
   }, 1000);
 }

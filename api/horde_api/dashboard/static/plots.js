@@ -5,6 +5,9 @@ import { returns } from "./returns.js";
 
 const CONFIG = { displayModeBar: false, responsive: true };
 
+/** A slow question needs a long view before any of its returns is complete. */
+const framesShown = ({ discount }) => (discount > 0.96 && discount < 1 ? 1200 : 300);
+
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
 function axis(extra = {}) {
@@ -31,6 +34,12 @@ function line(name, x, y, tint, style = {}, extra = {}) {
   return { name, x, y, mode: "lines", line: stroke, yhoverformat: ".4~g", ...extra };
 }
 
+/** A value between two gaps is no part of any line, so it gets a dot. */
+function lonePoints(y, tint) {
+  const size = y.map((_, i) => (y[i - 1] == null && y[i + 1] == null ? 4 : 0));
+  return { mode: "lines+markers", marker: { size, color: colour(tint), line: { width: 0 } } };
+}
+
 function followedBand(x, followed) {
   return {
     name: "Following π",
@@ -45,17 +54,18 @@ function followedBand(x, followed) {
   };
 }
 
-export function plotTrace(history, rateHz, offPolicy) {
+export function plotTrace(all, question, rateHz) {
+  const history = all.last(framesShown(question));
   const x = history.step.map((step) => (step - history.step.at(-1)) / rateHz);
   const { seen, completed } = returns(history);
   const reward = history.reward.map((value, i) => (history.followed[i] == null ? null : value));
   const traces = [
-    line("Prediction", x, history.prediction, "prediction", {}, { zorder: 1 }),
-    line("Return", x, seen, "return", { width: 3 }),
-    line("Return, partly predicted", x, completed, "return", { width: 1, dash: "dot" }),
+    line("Prediction", x, history.prediction, "prediction", { width: 2.5 }),
+    line("Return", x, seen, "return", {}, lonePoints(seen, "return")),
+    line("Return, partly predicted", x, completed, "return", { width: 1.2, dash: "dot" }),
     line("Reward", x, reward, "reward", { width: 1.5, shape: "vh" }, { yaxis: "y2" }),
   ];
-  if (offPolicy) traces.push(followedBand(x, history.followed));
+  if (question.policy != null) traces.push(followedBand(x, history.followed));
   const axes = {
     xaxis: axis({ anchor: "y2", ticksuffix: " s", range: [Math.min(x[0] ?? 0, -1), 0] }),
     yaxis: axis({ domain: [0.26, 1] }),
@@ -66,10 +76,9 @@ export function plotTrace(history, rateHz, offPolicy) {
 }
 
 export function plotCurve({ step, error, baseline_error: baseline }) {
-  const dots = { mode: "lines+markers", marker: { size: 3 } };
   const traces = [
-    line("Error", step, error, "prediction", {}, dots),
-    line("Baseline", step, baseline, "quiet", { width: 1.5, dash: "dash" }),
+    line("Error", step, error, "prediction", {}, lonePoints(error, "prediction")),
+    line("Baseline", step, baseline, "quiet", { width: 1.5, dash: "dash" }, lonePoints(baseline, "quiet")),
   ];
   const measured = error.some((value) => value != null);
   const notice = { text: "No error measured yet", xref: "paper", yref: "paper", showarrow: false };

@@ -12,7 +12,7 @@ const TYPING_MS = 200;
 const COLUMNS = [
   { key: "prediction", title: "Prediction", format: number },
   { key: "error", title: "Error", format: number },
-  { key: "baseline_error", title: "Baseline", format: number, wide: true },
+  { key: "baseline_error", title: "Baseline", format: number },
   { key: "surprise", title: "Surprise", format: tenths },
   { key: "support", title: "Support", format: shortCount },
 ];
@@ -42,11 +42,9 @@ function showPosition(total, shown) {
   byId("next").disabled = view.offset + shown >= total;
 }
 
-const classes = ({ key, wide }) => (wide ? `${key} wide-only` : key);
-
 function newRow(name) {
   const button = element("button", {}, name);
-  const cells = COLUMNS.map((column) => element("td", { class: classes(column) }));
+  const cells = COLUMNS.map((column) => element("td", { "data-column": column.key }));
   const row = element("tr", {}, element("td", {}, button), ...cells);
   row.addEventListener("click", () => {
     select(name);
@@ -117,7 +115,7 @@ function focusSearch(event) {
 export function startTable() {
   byId("columns").append(
     heading("Name", ["name", "-name"]),
-    ...COLUMNS.map((c) => heading(c.title, [`-${c.key}`, c.key], { class: classes(c) })),
+    ...COLUMNS.map((c) => heading(c.title, [`-${c.key}`, c.key], { "data-column": c.key })),
   );
   let typing;
   byId("search").addEventListener("input", () => {

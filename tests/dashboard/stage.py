@@ -1,0 +1,49 @@
+"""A small robot for the dashboard to show, and ways to read the page."""
+
+from playwright.sync_api import expect
+
+expect.set_options(timeout=30_000)
+
+SPEC = {
+    "rate_hz": 10,
+    "sensors": {"heat": [0, 1], "ir": {"range": [0, 9], "size": 2}, "mode": {"values": ["a", "b"]}},
+    "actions": ["stay", "go"],
+    "questions": [
+        {"name": "warm", "reward": "heat", "discount": 0.5},
+        {"name": "going", "policy": "go", "reward": "heat", "termination": "heat > 0.5"},
+    ],
+}
+
+
+def frames(count, heat=0.25):
+    obs = {"heat": heat, "ir": [3, 7], "mode": "b"}
+    return [{"obs": obs, "action": "go", "prob": 0.5}] * count
+
+
+def feed(server, some):
+    server.http.post("/v1/frames", json=some).raise_for_status()
+
+
+def visit(page, server, question=None):
+    page.goto(server.url + (f"/#question={question}" if question else ""))
+    expect(page.locator("#connection")).to_have_text("Live")
+
+
+def measure(page, key):
+    return page.locator(f"[data-measure={key}] dd")
+
+
+def tile(page, title):
+    return page.locator("#tiles > div", has=page.get_by_text(title, exact=True)).locator("b")
+
+
+def names(page):
+    return page.locator("#rows button")
+
+
+def plotted(page, plot="trace"):
+    """Wait for a plot with something in it, and return its lines by name."""
+    expect(page.locator(f"#{plot} .scatterlayer path").first).to_be_attached()
+    return page.locator(f"#{plot}").evaluate(
+        "plot => Object.fromEntries(plot.data.map(line => [line.name, line.y]))"
+    )
