@@ -144,8 +144,9 @@ class Engine:
     def snapshot(self, context: dict[str, NDArray[Any]]) -> Snapshot:
         index = self.seating.index
         for recent in index.recents:
-            for name, array in recent.newest(self._now).items():
-                context[f"features {name} {recent.features.key}"] = array
+            if recent.created < self._now:
+                for name, array in recent.newest(self._now).items():
+                    context[f"features {name} {recent.features.key}"] = array
         self._snapshots.append(Snapshot(index.blocks, self._now, context))
         return self._snapshots[-1]
 

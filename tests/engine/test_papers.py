@@ -234,7 +234,7 @@ def test_a_greedy_question_learns_the_optimal_values(algorithm):
     rng, features = np.random.default_rng(0), {"default": [{"one_hot": {"of": "s", "size": 5}}]}
     spec = {"rate_hz": 1, "sensors": {"s": {}}, "actions": ["left", "right"], "features": features}
     base = {"outcome": 1, "termination": "s == 4", "discount": 0.9, "algorithm": algorithm}
-    base["anneal"] = 300  # With a constant step, pq keeps moving about the answer.
+    base |= {"anneal": 300, "lambda": 0.5}  # Long traces and constant steps make pq noisy.
     horde = Horde({**spec, "questions": [{"name": "q", "policy": "greedy", **base}]})
     cell, frames = 0, [{"obs": {"s": 0}}]
     for action in rng.integers(2, size=40_000).tolist():
