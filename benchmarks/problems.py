@@ -73,7 +73,7 @@ def answers_at(horde, observations):
 
 
 def asking(spec, base, variants):
-    """Return a horde that asks `base` once for each of the `variants`, a map from name to fields."""
+    """Return a horde that asks `base` once per entry of `variants`, a map from name to fields."""
     horde = Horde(spec)
     horde.add([{"name": name, **base, **fields} for name, fields in variants.items()])
     return horde

@@ -55,6 +55,14 @@ def test_a_previous_prediction_as_a_feature_is_a_memory():
     assert horde.question("mindful")["error"] < 0.02
 
 
+def test_signals_cover_every_frame_of_a_batch():
+    horde = Horde({"rate_hz": 1, "sensors": {"x": {}}})
+    base = {"discount": 0.5}
+    horde.add([{"name": "a", "reward": "x", **base}, {"name": "b", "reward": 'pred("a")', **base}])
+    _, signals = horde.replay_with_signals([{"obs": {"x": x}} for x in range(100)])
+    assert signals["reward"][:, 0].tolist() == list(range(100))
+
+
 def test_what_if_supposes_the_predictions_too():
     horde = Horde({"rate_hz": 1, "sensors": {"x": [0, 1]}, "actions": ["a", "b"]})
     policy = {"a": 'pred("echo") > 0.5', "b": 'pred("echo") <= 0.5'}

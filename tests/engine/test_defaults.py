@@ -67,6 +67,23 @@ def test_the_textbook_update_diverges_in_the_corridor_and_is_marked():
     assert problems.corridor_errors(horde)[0] < 0.1
 
 
+def test_a_long_run_of_the_policy_is_learned_as_well_without_prob():
+    """Over slowly drifting, noisy tiles, a correction paid a step early would run away."""
+    rng, answers = np.random.default_rng(0), []
+    readings = np.sin(np.arange(3000)[:, None] / 200 + np.arange(20)) + rng.normal(
+        0, 0.08, (3000, 20)
+    )
+    spec = {"rate_hz": 1, "sensors": {"x": {"size": 20, "range": [-1, 1]}}, "actions": ["a", "b"]}
+    question = {"policy": "a", "reward": 1, "horizon": 200, "average": True}
+    for prob in (1, None):
+        horde = problems.asking(spec, question, {"q": {}})
+        answers.append(
+            horde.replay([{"obs": {"x": x}, "action": 0, "prob": prob} for x in readings])
+        )
+    assert answers[1] == approx(answers[0], abs=1e-4)
+    assert 0.5 < answers[1].max() < 1.2
+
+
 def test_the_star_needs_the_gradient_correction():
     variants = {"default": {}, "one_step": {"lambda": 0}, "uncorrected": {"aux_ratio": 0}}
     horde = problems.asking(problems.star_spec(6), problems.FOR_EVER, variants)

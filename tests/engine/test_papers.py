@@ -12,7 +12,7 @@ STATES, ACTIONS, FEATURES = 6, 2, 3
 
 
 class RandomWorld:
-    """A random MDP with fewer features than states. r, z, β and λ belong to the state arrived at."""
+    """A random MDP with fewer features than states. r, z, β and λ belong to the next state."""
 
     def __init__(self, seed):
         rng = self.rng = np.random.default_rng(seed)
@@ -60,7 +60,8 @@ class RandomWorld:
     def system(self, by_action, lam):
         """Return A and b of Aθ = b, and C = E[φφᵀ], for states or for state-action pairs.
 
-        With P under π and D under the behaviour, A = ΦᵀD(I − PΓΛ)⁻¹(I − PΓ)Φ and b = ΦᵀD(I − PΓΛ)⁻¹r̄.
+        With P under π and D under the behaviour:
+        A = ΦᵀD(I − PΓΛ)⁻¹(I − PΓ)Φ and b = ΦᵀD(I − PΓΛ)⁻¹r̄.
         """
         gamma, rewards = 1 - self.beta, self.p @ (self.r + self.beta * self.z)
         if by_action:
@@ -230,11 +231,12 @@ def test_mspbe_estimates_the_projected_bellman_error(algorithm):
 
 @pytest.mark.parametrize("algorithm", ["gq", "pq"])
 def test_a_greedy_question_learns_the_optimal_values(algorithm):
-    """On a line of five cells that ends with a reward of 1, going right from s is worth 0.9^(3−s)."""
+    """Five cells in a line end with a reward of 1, so going right from s is worth 0.9^(3−s)."""
     rng, features = np.random.default_rng(0), {"default": [{"one_hot": {"of": "s", "size": 5}}]}
     spec = {"rate_hz": 1, "sensors": {"s": {}}, "actions": ["left", "right"], "features": features}
     base = {"outcome": 1, "termination": "s == 4", "discount": 0.9, "algorithm": algorithm}
-    base |= {"anneal": 300, "lambda": 0.5}  # Long traces and constant steps make pq noisy.
+    if algorithm == "pq":  # With long traces and constant steps it keeps moving about the answer.
+        base |= {"anneal": 300, "lambda": 0.5}
     horde = Horde({**spec, "questions": [{"name": "q", "policy": "greedy", **base}]})
     cell, frames = 0, [{"obs": {"s": 0}}]
     for action in rng.integers(2, size=40_000).tolist():

@@ -58,10 +58,12 @@ class Textbook:
     def gq(self, s, delta):
         full = self.gamma_lambda * (s.pi if s.rho is None else s.rho)
         c = min(full, self.room(s))
-        corrected_later = 0 if s.rho is None else full
-        self.theta -= self.alpha * (corrected_later - c) * (self.w @ self.e) * s.phi
+        plain_without_rho = s.rho is None and not self.limit
+        owed = 0 if plain_without_rho else self.gamma_lambda
+        bootstrapped = owed * (s.mean if s.rho is None else s.rho * s.phi) - c * s.phi
+        self.theta -= self.alpha * (self.w @ self.e) * bootstrapped
         self.e = s.phi + c * self.e
-        self.descend(s, delta, 0 if s.rho is None else s.lam)
+        self.descend(s, delta, 0 if plain_without_rho else s.lam)
         return s.lam
 
     def gtd(self, s, delta):
