@@ -88,12 +88,14 @@ class Learner:
     # Frames
 
     def learn(self, frames: Sequence[Frame]) -> Floats:
-        """Return predictions[frame, question]. More frames at once is faster, with the same bits."""
+        """Return predictions[frame, question]. Many frames at once are faster, and no different."""
         predictions = np.empty((len(frames), len(self.names)), np.float32)
         batch = 1 if self._sensing.levels else SPAN  # pred() needs the frame before to be learned.
-        for i in range(0, len(frames), batch):
-            some = frames[i : i + batch]
-            self._engine.learn(some, self._sensing.read(some, self._predict), predictions[i:])
+        for start in range(0, len(frames), SPAN):
+            some = frames[start : start + SPAN]
+            batches = (some[i : i + batch] for i in range(0, len(some), batch))
+            readings = (self._sensing.read(each, self._predict) for each in batches)
+            self._engine.learn(some, readings, predictions[start:])
         if frames:
             self._predictions = predictions[-1].copy()
         return predictions
@@ -157,7 +159,7 @@ class Learner:
         self._engine.load_features(context)
 
     def load(self, part: Part) -> None:
-        """Take over the saved state of the part's questions, as far as they have been added here."""
+        """Take over the saved state of those of the part's questions that are here."""
         self._engine.load(part)
         self._predictions = None
 

@@ -27,6 +27,12 @@ def lanes_of(lanes: Indices, *middle: Any) -> tuple[Any, ...]:
     return (lanes // LANES, *(middle or [...]), lanes % LANES)
 
 
+def span(indices: Indices) -> slice | Indices:
+    """Return consecutive indices as a slice, which NumPy copies many times faster."""
+    consecutive = len(indices) > 0 and bool((np.diff(indices) == 1).all())
+    return slice(indices[0], indices[-1] + 1) if consecutive else indices
+
+
 class Block(Owner):
     """Owns a `layout.Block`. `kind` says which questions belong together; see `placement`."""
 
@@ -52,7 +58,8 @@ class Block(Owner):
         )
         self.shape, self.recent, self.kind, self.phase = shape, recent, kind, phase
         self.names: list[str | None] = []  # By lane.
-        self.serials = np.empty(0, np.int64)  # By lane, −1 if empty: the order of the questions.
+        self.serials = np.empty(0, np.int64)  # By lane: the questions' order, or −1.
+        self.blank_at = now  # The frame until which its big arrays are zero; −1 once loaded.
         self.count = 0
         self.column = 0
         self._allocate(0)
@@ -73,12 +80,12 @@ class Block(Owner):
                 self.hold(**{name: zeros(shape, kind)})
         self._idle(np.arange(self.lanes))
 
-    def resize(self, width: int, kept: Indices) -> None:
+    def resize(self, width: int, kept: Indices, blank: bool = False) -> None:
         """Move the `kept` lanes to the front of arrays of another width."""
         old, front = dict(self.arrays), np.arange(len(kept))
         self._allocate(width)
-        for name in self._wide():
-            self.arrays[name][..., : len(kept)] = np.take(old[name], kept, axis=-1)
+        for name in () if blank else self._wide():
+            self.arrays[name][..., : len(kept)] = old[name][..., span(kept)]
         for name in CHUNKED:
             self.arrays[name][lanes_of(front)] = old[name][lanes_of(kept)]
         self.arrays["products"][..., : len(kept)] = old["products"][..., kept]
@@ -90,11 +97,11 @@ class Block(Owner):
         """An unused array is left alone, so that the system never has to provide its pages."""
         return [name for name in WIDE if name != "trace" or not self["shared"]]
 
-    def admit(self, members: Sequence[tuple[Question, Wiring]]) -> Indices:
+    def admit(self, members: Sequence[tuple[Question, Wiring]], now: int) -> Indices:
         """Put questions in empty lanes, and return those. The tape so far is zero for them."""
         self.count += len(members)
         if self.count > len(self.names):
-            self.resize(width_for(self.count), np.arange(len(self.names)))
+            self.resize(width_for(self.count), np.arange(len(self.names)), self.blank_at == now)
         lanes = np.flatnonzero([name is None for name in self.names])[: len(members)]
         self._idle(lanes)
         for lane, (question, _) in zip(lanes, members, strict=True):
@@ -135,7 +142,7 @@ class Block(Owner):
     def forget(self, lanes: Indices) -> None:
         """Make these lanes as if they had never seen a frame."""
         for name in self._wide():
-            self.arrays[name][..., lanes] = 0
+            self.arrays[name][..., span(lanes)] = 0
             self.arrays["products"][_VECTORS[name]][..., lanes] = 0
         self._idle(lanes)
 
@@ -172,16 +179,17 @@ class Block(Owner):
             common[:] = trace
         else:
             if self["shared"]:
-                own[:], common[:] = common, 0
+                rows = common[..., 0] != 0
+                own[rows], common[:] = common[rows], 0
                 self.set(shared=False)
-            own[..., lanes] = trace
+            own[..., span(lanes)] = trace
         live = np.zeros((self.shape.slots, self.arrays["live"].shape[1] * 64), bool)
         live[:, : self.shape.size] = trace.any(axis=-1)
         live[:, self.recent.arrays["real_rows"]] = False
         self.arrays["live"] |= np.packbits(live, axis=1, bitorder="little").view("<i8")
 
     def column_twin(self, lane: int) -> "Block":
-        """Return a block of its own for one lane, which may be folded without touching this one."""
+        """Return one lane as a block of its own, to be folded without touching this one."""
         twin = self.twin(("common", "live", "stamps"))
         twin.resize(1, np.array([lane]))
         return twin

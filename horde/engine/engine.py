@@ -1,6 +1,6 @@
 """The engine as a whole: readings go in, and predictions come out in the order of the questions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,27 +64,34 @@ class Engine:
         while (full := push(index.window_addresses, self._now + 1, *features)) >= 0:
             index.recents[full].grow()
 
-    def learn(self, frames: Sequence[Frame], reading: Reading, predictions: Floats) -> None:
-        """Learn from at most SPAN frames, and fill predictions[frame, question]."""
-        index, count = self.seating.index, len(frames)
-        self.preview(reading)
+    def learn(
+        self, frames: Sequence[Frame], readings: Iterable[Reading], predictions: Floats
+    ) -> None:
+        """Learn from at most SPAN frames, and fill predictions[frame, question].
+
+        Each reading covers the next few frames, and is drawn once those before have been learned.
+        """
+        index, done = self.seating.index, 0
         for i, frame in enumerate(frames):
             self._frames[i] = frame.action, frame.prob, frame.first, frame.terminal
-        if self._snapshots:
-            self._protect_folds(count)
-        if self._outputs.shape != (shape := (count, len(OUTPUTS), index.lanes)):
+        if self._outputs.shape != (shape := (len(frames), len(OUTPUTS), index.lanes)):
             self._outputs = np.empty(shape, np.float32)
-        threads = index.work * count // _WORTH_A_THREAD
-        self._workers.advance(
-            index.block_addresses,
-            self._now,
-            self._frames_address,
-            reading.signals,
-            self._outputs,
-            threads,
-        )
-        self._now += count
-        for i in range(count):
+        for reading in readings:
+            count = len(reading.signals)
+            self.preview(reading)
+            if self._snapshots:
+                self._protect_folds(count)
+            self._workers.advance(
+                index.block_addresses,
+                self._now,
+                self._frames_address + done * self._frames.itemsize,
+                reading.signals,
+                self._outputs[done : done + count],
+                threads=index.work * count // _WORTH_A_THREAD,
+            )
+            self._now += count
+            done += count
+        for i in range(done):
             self._outputs[i, 0].take(index.columns, out=predictions[i], mode="clip")
 
     def last_signals(self) -> dict[str, Floats]:

@@ -137,7 +137,7 @@ def _inside(width: int) -> Mask:
 
 @kernel.inner
 def _tabulate(block: Block, vector: int, action: int, n: int, width: int, work: Work) -> int:
-    """Put the coefficients of φ(start + k, action) in work.table and their prefix sums in work.sums.
+    """Put the coefficients of φ(start + k, action) in work.table, and prefix sums in work.sums.
 
     Return a word whose bit k says that some lane's is not zero.
     """

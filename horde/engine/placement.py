@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from horde.engine.block import Block
+from horde.engine.lanes import LANES
 from horde.engine.recent import Recent
 from horde.engine.shape import Shape
 from horde.sensing import Wiring
@@ -17,6 +18,7 @@ from horde.spec import Greedy, Question
 Member = tuple[Question, Wiring]
 
 _ENOUGH = 24
+_QUICK_COPY = 16 << 20
 
 
 def _kinds(question: Question, wiring: Wiring) -> tuple[Hashable, ...]:
@@ -52,5 +54,11 @@ class Pool:
                 if self._counts[kind] <= 0:
                     del self._counts[kind]
 
-    def with_room(self, kind: Hashable) -> Block | None:
-        return next((b for b in self.blocks if b.count < self.widest and b.kind == kind), None)
+    def with_room(self, kind: Hashable, arrivals: int, now: int) -> Block | None:
+        """Return a block to add to. Widening a large one would hold the stream up for a copy."""
+        for block in self.blocks:
+            if block.count >= self.widest or block.kind != kind:
+                continue
+            if block.blank_at == now or arrivals < LANES or block.nbytes < _QUICK_COPY:
+                return block
+        return None

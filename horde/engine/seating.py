@@ -81,14 +81,16 @@ class Seating:
         for pool, pooled in by_pool.items():
             for kind, waiting in pool.sort(pooled).items():
                 while waiting:
-                    block = pool.with_room(kind)
+                    block = pool.with_room(kind, len(waiting), now)
                     if block is None:
                         block = Block(pool.shape, pool.recent, kind, now, next(self._phases))
                         pool.blocks.append(block)
                     self._before_change(block)
                     room = pool.widest - block.count
                     group, waiting = waiting[:room], waiting[room:]
-                    for (question, _), lane in zip(group, block.admit(group).tolist(), strict=True):
+                    for (question, _), lane in zip(
+                        group, block.admit(group, now).tolist(), strict=True
+                    ):
                         places[question.name] = block, lane
         for question, wiring in members:
             self.seats[question.name] = Seat(
@@ -142,7 +144,7 @@ class Seating:
                 seat.lane, block.serials[lane] = lane, seat.serial
 
     def by_block(self, names: Iterable[str]) -> dict[Block, NDArray[np.intp]]:
-        """Return for each block the lanes of the names that it holds, and their places in `names`."""
+        """Return for each block the lanes of these names, and their places in `names`."""
         found: dict[Block, list[tuple[int, int]]] = defaultdict(list)
         for position, name in enumerate(names):
             if seat := self.seats.get(name):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.engine.block import Block, Indices, lanes_of
+from horde.engine.block import Block, Indices, lanes_of, span
 from horde.engine.layout import TAPE, State
 from horde.engine.workers import Scratch
 
@@ -82,10 +82,9 @@ class Snapshot:
 
 def _export(block: Block) -> Part:
     lanes, arrays = block.occupied, block.arrays
-    gapless = len(lanes) == len(block.names)
 
     def columns(name: str) -> NDArray[np.float32]:
-        return arrays[name] if gapless else np.take(arrays[name], lanes, axis=-1)
+        return np.ascontiguousarray(arrays[name][..., span(lanes)])
 
     return Part(
         [name for name in block.names if name is not None],
@@ -102,19 +101,14 @@ def _export(block: Block) -> Part:
 
 def load(block: Block, lanes: Indices, saved: Mapping[str, NDArray[Any]], which: Indices) -> None:
     """Give lanes of a freshly folded block the state of the questions `which` of a part."""
+    block.blank_at = -1
     for name in ("theta", "second"):
-        block.arrays[name][..., _span(lanes)] = saved[name][..., _span(which)]
+        block.arrays[name][..., span(lanes)] = saved[name][..., span(which)]
     trace = saved["trace"]
-    block.put_trace(lanes, trace if trace.shape[-1] == 1 else trace[..., _span(which)])
+    block.put_trace(lanes, trace if trace.shape[-1] == 1 else trace[..., span(which)])
     block.arrays["policy"][lanes_of(lanes)] = saved["policy"][:, which].T
     high, low = np.divmod(saved["counts"][:, which].T, _CARRY)
     block.arrays["counters"][lanes_of(lanes)] = np.stack([low, high * _CARRY], axis=-1)
     for field in State.names:
         block.write_state(lanes, field, saved[field][which])
     block.arrays["stamps"][:] = -1
-
-
-def _span(indices: Indices) -> slice | Indices:
-    """Return consecutive indices as a slice, which NumPy copies many times faster."""
-    consecutive = np.array_equal(indices, np.arange(indices[0], indices[0] + len(indices)))
-    return slice(indices[0], indices[0] + len(indices)) if consecutive else indices
