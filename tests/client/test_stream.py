@@ -1,5 +1,7 @@
 import random
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -173,6 +175,16 @@ def test_closing_says_what_was_never_acknowledged(cable):
     with pytest.raises(hordeclient.HordeError, match="closed"):
         robot.step({"heat": 1})
     robot.close()
+
+
+def test_a_stream_left_open_is_delivered_at_exit_or_says_so(server, client):
+    code = (
+        f"import hordeclient; client = hordeclient.Client({server.url!r})\n"
+        "robot = client.stream(); updates = client.watch(); next(updates)\n"
+        "for _ in range(200): robot.send({'heat': 1})"
+    )
+    ran = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, timeout=60)
+    assert (client.status()["step"], ran.stderr) == (200, b"") or b"unanswered" in ran.stderr
 
 
 def test_a_silent_connection_is_replaced(cable, monkeypatch):

@@ -137,7 +137,7 @@ def show(name: str, as_json: AsJson = False, url: Url = None) -> None:
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
     for key, value in question.items():
-        plain = isinstance(value, str | float | None)
+        plain = type(value) in (str, float, int) or value is None
         table.add_row(key, cell(value if plain else json.dumps(value, ensure_ascii=False)))
     Console().print(table)
 

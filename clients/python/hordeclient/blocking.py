@@ -5,6 +5,7 @@ reconnecting while the robot's own loop is busy.
 """
 
 import asyncio
+import atexit
 import functools
 import os
 import sys
@@ -67,11 +68,14 @@ def _blocking(
 class Stream(_Blocking[AsyncStream]):
     """One run of a robot. It numbers the frames, reconnects, and resends what was not answered."""
 
+    def __init__(self, inner: AsyncStream, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(inner, loop)
+        atexit.register(self._abandon)  # Or a stream left open would lose its queue unannounced.
+
     step = _blocking(AsyncStream.step)
     feed = _blocking(AsyncStream.feed)
     send = _blocking(AsyncStream.send)
     flush = _blocking(AsyncStream.flush)
-    close = _blocking(AsyncStream.close)
 
     @property
     def latest(self) -> Predictions | None:
@@ -92,10 +96,19 @@ class Stream(_Blocking[AsyncStream]):
     def connected(self) -> bool:
         return self._inner.connected
 
+    def close(self) -> None:
+        """Deliver the queued frames and hang up, as leaving a `with` does."""
+        self.__exit__(None)
+
+    def _abandon(self) -> None:
+        if os.getpid() == self._pid:
+            self.__exit__(SystemExit)
+
     def __enter__(self) -> "Stream":
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        atexit.unregister(self._abandon)
         self._wait(lambda: self._inner.__aexit__(failure))
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from hordeclient import wire
 from hordeclient.errors import InvalidInput
@@ -62,8 +62,7 @@ class Outbox:
         elif 0 < len(frames) <= MAX_LIST:
             numbered, count = [self._numbered(frame) for frame in frames], len(frames)
         else:
-            self.skip()
-            raise InvalidInput(f"frames: got {len(frames):,}; send 1 to {MAX_LIST:,} at a time")
+            self._refuse(f"frames: got {len(frames):,}; send 1 to {MAX_LIST:,} at a time")
         # Numbered first, so that a frame that cannot be encoded leaves its hole too.
         letter = Letter(self._next_seq - 1, count, wire.pack(numbered))
         self._waiting.append(letter)
@@ -72,14 +71,19 @@ class Outbox:
         return letter
 
     def _numbered(self, frame: Mapping[str, Any]) -> dict[str, Any]:
+        if not isinstance(frame, Mapping):
+            self._refuse(f'frames: got {frame!r:.60}; each must be like {{"obs": {{...}}}}')
         seq = frame.get("seq")
         if seq is None:
             seq = self._next_seq
-        elif not isinstance(seq, Integral):
-            self.skip()
-            raise InvalidInput(f"seq: must be a whole number, got {seq!r}")
+        elif not isinstance(seq, Integral) or not 0 <= int(seq) < 2**62:
+            self._refuse(f"seq: must be a whole number from 0 up, got {seq!r}")
         self._next_seq = int(seq) + 1
         return {**frame, "seq": seq, "run": frame.get("run") or self.run}
+
+    def _refuse(self, reason: str) -> NoReturn:
+        self.skip()
+        raise InvalidInput(reason)
 
     def skip(self) -> None:
         """Leave out a number for a lost frame, so that the server learns nothing across it."""

@@ -68,8 +68,8 @@ def frame(*fields: object) -> dict[str, Any]:
 
 
 def given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out the fields that say nothing."""
-    return {key: value for key, value in fields.items() if value is not None and value is not False}
+    """Leave out the fields that are None."""
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def patterns(match: Patterns) -> list[str] | None:
