@@ -29,6 +29,7 @@ async function loadFloor() {
   const facing = byId("facing").value;
   const heading = facing ? (facing * Math.PI) / 180 : arena.robot.heading;
   floor = question && paintFloor((await get("v1/demo/floor", { question, heading })).predictions);
+  drawScene(byId("floor"), arena, floor);
   write(byId("scale-low"), number(floor?.low));
   write(byId("scale-high"), number(floor?.high));
   const caption = ["What ", element("code", {}, question), " would predict at each spot."];

@@ -69,7 +69,7 @@ async function showQuestion(question, recent) {
   replaceIfChanged(byId("words"), words(question));
   replaceIfChanged(byId("symbols"), symbols(question));
   showProgress(question);
-  byId("off-policy").hidden = question.policy == null;
+  byId("off-policy").hidden = byId("following").hidden = question.policy == null;
   await Promise.all([plotTrace(recent, question, rateHz), plotCurve(recent.curve)]);
 }
 

@@ -1,7 +1,7 @@
 // One reader's socket, which carries the sensors and the predictions that are on the screen.
 
 import { openSocket } from "./api.js";
-import { onConnect, session } from "./session.js";
+import { connect, onConnect, session } from "./session.js";
 
 const HZ = 10;
 const RETRY_MS = 2000;
@@ -34,12 +34,15 @@ function reopen() {
 
   const match = watched.length ? watched : "";
   const opened = openSocket("v1/watch", { match, hz: HZ, actions: true });
+  let retry = reopen;
   opened.onmessage = ({ data }) => {
+    // If a socket that worked breaks, the server may be another by now, unnoticed by a hidden tab.
+    retry = connect;
     latest.frame = JSON.parse(data);
     for (const listener of listeners) listener(latest.frame);
   };
   opened.onclose = () => {
-    if (opened === socket) timer = setTimeout(reopen, RETRY_MS);
+    if (opened === socket) timer = setTimeout(retry, RETRY_MS);
   };
   socket = opened;
 }

@@ -3,6 +3,7 @@
 import { byId, colour } from "./dom.js";
 import { returns } from "./returns.js";
 
+const AXIS = { fixedrange: true, automargin: true, ticklabelstandoff: 4 };
 const CONFIG = { displayModeBar: false, responsive: true };
 
 /** A slow question needs a long view before any of its returns is complete. */
@@ -11,7 +12,7 @@ const framesShown = ({ discount }) => (discount > 0.96 && discount < 1 ? 1200 : 
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
 function axis(extra = {}) {
-  return { gridcolor: colour("raised"), zerolinecolor: colour("line"), fixedrange: true, ...extra };
+  return { gridcolor: colour("raised"), zerolinecolor: colour("line"), ...AXIS, ...extra };
 }
 
 function layout(extra) {
@@ -19,12 +20,10 @@ function layout(extra) {
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { color: colour("quiet"), size: 0.9 * rem(), family: getComputedStyle(document.body).fontFamily },
-    margin: { l: 3.2 * rem(), r: 0.8 * rem(), t: 0, b: 1.8 * rem() },
-    showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    margin: { l: 3.2 * rem(), r: 0.8 * rem(), t: 0.5 * rem(), b: 1.8 * rem() },
+    showlegend: false, // The page's own wraps better on a phone.
     hovermode: "x unified",
     hoverlabel: { bgcolor: colour("raised"), bordercolor: colour("line") },
-    uirevision: true,
     ...extra,
   };
 }
@@ -69,7 +68,7 @@ export function plotTrace(all, question, rateHz) {
   const axes = {
     xaxis: axis({ anchor: "y2", ticksuffix: " s", range: [Math.min(x[0] ?? 0, -1), 0] }),
     yaxis: axis({ domain: [0.26, 1] }),
-    yaxis2: axis({ domain: [0, 0.19], nticks: 3 }),
+    yaxis2: axis({ domain: [0, 0.19], nticks: 3, rangemode: "tozero" }),
     yaxis3: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
   };
   return Plotly.react(byId("trace"), traces, layout(axes), CONFIG);

@@ -9,6 +9,7 @@ import { onSelect, select, selected } from "./selection.js";
 
 const PAGE = 25;
 const TYPING_MS = 200;
+const STACKED = matchMedia("(max-width: 899px)");
 const COLUMNS = [
   { key: "prediction", title: "Prediction", format: number },
   { key: "error", title: "Error", format: number },
@@ -48,7 +49,7 @@ function newRow(name) {
   const row = element("tr", {}, element("td", {}, button), ...cells);
   row.addEventListener("click", () => {
     select(name);
-    byId("name").scrollIntoView({ block: "nearest" });
+    if (STACKED.matches) byId("detail").scrollIntoView();
   });
   return { row, button, cells };
 }
