@@ -1,4 +1,6 @@
+import gc
 import json
+import sys
 
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -68,6 +70,18 @@ def test_a_crowd_shuts_out_neither_the_robot_nor_health_checks(server, monkeypat
         assert server.http.get("/healthz").status_code == 200
         assert server.http.post("/v1/frames", json=frame(0)).status_code == 200
     assert eventually(lambda: status(server).get("step")) == 1
+
+
+def test_a_refused_message_is_not_kept(taught):
+    with robot(taught) as socket:
+        gc.collect()
+        gc.disable()
+        try:
+            before = sys.getallocatedblocks()
+            assert exchange(socket, [{}] * 100_000)["status"] == 422
+            assert sys.getallocatedblocks() - before < 20_000
+        finally:
+            gc.enable()
 
 
 def test_an_error_does_not_repeat_megabytes(taught):

@@ -15,7 +15,7 @@ from horde_api.server import frames, openapi, predictions, questions, status
 from horde_api.server.access import Access
 from horde_api.server.gate import Gate
 from horde_api.server.owner import Owner
-from horde_api.server.refusals import Refusal
+from horde_api.server.refusals import Refusal, unburdened
 from horde_api.server.replies import refuse
 from horde_api.server.service import Service
 
@@ -65,7 +65,7 @@ async def _refuse(connection: HTTPConnection, error: Exception) -> Response:
 
 def _as_refusal(connection: HTTPConnection, error: Exception) -> HordeError:
     if isinstance(error, HordeError):
-        return error
+        return unburdened(error)
     if isinstance(error, HTTPException):
         call = f"{connection.scope['method']} {connection.scope['path']}"
         return Refusal(error.status_code, f"{call}: {error.detail}; /openapi.json lists the calls")

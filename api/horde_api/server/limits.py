@@ -4,7 +4,7 @@ MIB = 1 << 20
 
 BODY_BYTES = 16 * MIB
 """One request body or one socket message."""
-BODY_VALUES = 3_000_000
+BODY_VALUES = 2_000_000
 """Keys, values, lists and maps in one body: decoded, a byte can become a hundred."""
 BODY_DEPTH = 32
 BODY_SECONDS = 60.0

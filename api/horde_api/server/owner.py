@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from horde.errors import HordeError
-from horde_api.server.refusals import Refusal
+from horde_api.server.refusals import Refusal, unburdened
 
 if TYPE_CHECKING:
     from horde import Horde
@@ -122,5 +122,7 @@ def _do(job: Callable[["Horde"], T], future: Future[T], horde: "Horde") -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(job(horde))
+        except HordeError as error:
+            future.set_exception(unburdened(error))
         except Exception as error:
             future.set_exception(error)
