@@ -32,6 +32,7 @@ class Workload:
     count: int
     spread: int = 1
     sets: int = 1
+    algorithm: str | None = None
 
     @property
     def dense(self) -> bool:
@@ -81,6 +82,8 @@ class Workload:
                 "reward": f"signal[{signal}] * {factor}",
                 "discount": discount,
             }
+            if self.algorithm:
+                question["algorithm"] = self.algorithm
             if self.name == "P":
                 question["policy"] = dict(zip(ACTIONS, policy, strict=True))
             elif self.name != "N":
