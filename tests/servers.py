@@ -56,7 +56,8 @@ class ServerProcess(Address):
 
     def launch(self):
         """Start the process, and wait for nothing."""
-        storage = [] if "--no-data" in self.arguments else ["--data", str(self.data)]
+        stores = self.data is not None and "--no-data" not in self.arguments
+        storage = ["--data", str(self.data)] if stores else []
         command = [sys.executable, "-m", "horde_api", "serve", str(self.spec_path), *storage]
         with (self.folder / "stdout").open("w") as out, (self.folder / "stderr").open("w") as err:
             self.process = subprocess.Popen(

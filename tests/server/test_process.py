@@ -5,6 +5,8 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import closing
+from ipaddress import ip_address
 
 import psutil
 import pytest
@@ -109,6 +111,31 @@ def test_a_made_token_is_printed_once_and_no_token_is_logged(tmp_path):
         assert server.stop() == 0
     assert server.output().count(token) == 1 and "quiet-reader" not in server.output()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["spec.json", "stderr", "stdout"]
+
+
+def test_the_data_goes_to_the_working_folder_unless_told(tmp_path):
+    with closing(ServerProcess(SPEC, tmp_path)) as server:
+        server.data = None
+        server.start()
+        server.http.post("/v1/frames", json=frames(3))
+    with Horde(SPEC, data=tmp_path / "horde-data") as reopened:
+        assert reopened.status()["step"] == 3
+
+
+@pytest.mark.slow
+def test_shards_answer_on_loopback_only_and_end_with_the_server(tmp_path):
+    with serve(SPEC, tmp_path, "--ray", "local", "--shards", 2) as server, Horde(SPEC) as twin:
+        family = psutil.Process(server.process.pid).children(recursive=True)
+        sockets = [each for process in family for each in process.net_connections()]
+        assert sockets and all(
+            ip_address(each.laddr.ip.removeprefix("::ffff:")).is_loopback for each in sockets
+        )
+        with robot(server, "watch=*") as socket:
+            reply = exchange(socket, frames(50))
+        assert reply["predictions"] == pytest.approx(dict(twin.feed(frames(50))), rel=1e-5)
+        assert server.http.get("/metrics").status_code == 200
+        assert server.stop() == 0
+    assert psutil.wait_procs(family, 30)[1] == []
 
 
 def test_a_bad_spec_is_one_message_and_leaves_no_folder(tmp_path):
