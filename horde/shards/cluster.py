@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,6 +48,10 @@ def _connect(address: str) -> None:
         if threading.current_thread() is threading.main_thread():  # Ray takes this signal over.
             meanwhile.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         meanwhile.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        # Or an ordinary SIGTERM would print what looks like a crash.
+        meanwhile.enter_context(
+            patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
+        )
         if address.rsplit(":", 1)[0] in LOOPBACK:
             # On Linux, Ray swaps 127.0.0.1 for the outer address unless clusters are turned off.
             meanwhile.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
@@ -64,9 +69,19 @@ def _connect(address: str) -> None:
                 "object_store_memory": OBJECT_STORE_BYTES,
             }
         try:
+            if address not in ("local", "auto"):
+                _knock(address)
             ray.init(address, **options)
-        except (ConnectionError, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise InvalidInput(
                 f"ray: cannot use {address!r} ({error}); "
                 'give the head node as HOST:PORT, or "local" to start Ray on this machine'
             ) from error
+
+
+def _knock(address: str) -> None:
+    """Fail at once where nothing listens, since Ray would keep trying for many minutes."""
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdigit() or int(port) > 65535:
+        raise ValueError("it is not an address")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()

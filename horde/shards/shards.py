@@ -162,9 +162,9 @@ class Shards:
         """Learn from at most 64 frames. A shard without questions keeps its histories going."""
         packed = pack(frames)
         replies = self._all(lambda remote, _: remote.send_frames(packed, len(frames)))
-        predictions: Floats
-        predictions, *signals = self._placement.merge(replies)
-        self._signals = dict(zip(SIGNALS, signals, strict=True))
+        merged = self._placement.merge(replies)
+        predictions: Floats = merged[0]
+        self._signals = dict(zip(SIGNALS, merged[1:], strict=True))
         return predictions
 
     def signals(self) -> dict[str, Floats]:

@@ -31,7 +31,7 @@ class Checkpoints:
         self._database = database
         self._folder = database.folder
         self._writer = ThreadPoolExecutor(1, "horde-checkpoint")
-        self._job: Future[None] | None = None
+        self._job: Outcome | None = None
         self._saved_at: float | None = None
         self.kept = marks_in(self._folder)  # Replaced, never edited: two threads read it.
         self.failure: str | None = None
@@ -65,7 +65,8 @@ class Checkpoints:
         return {"step": mark.step, "file": mark.file, "bytes": size}
 
     def begin(self, mark: Mark, header: dict[str, Any], snapshot: Saved, outcome: Outcome) -> None:
-        self._job = self._writer.submit(self._run, mark, header, snapshot, outcome)
+        self._job = outcome
+        self._writer.submit(self._run, mark, header, snapshot, outcome)
 
     def _run(self, mark: Mark, header: dict[str, Any], snapshot: Saved, outcome: Outcome) -> None:
         self._database.disk_is_busy = True
