@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,10 @@ def lengthened(table: np.ndarray, times: int) -> np.ndarray:
     return longer
 
 
-def save(path: Path, names: list[str], table: np.ndarray) -> None:
+def save(path: Path, log: Path | None, rows: int, times: int) -> int:
+    """Write a recording, and return its number of rows."""
+    names, table = load(log, rows)
+    table = lengthened(table, times)
     if path.suffix == ".csv":
         np.savetxt(path, table, "%.15g", ",", header=",".join(names), comments="")
     elif path.suffix == ".parquet":
@@ -47,6 +51,7 @@ def save(path: Path, names: list[str], table: np.ndarray) -> None:
         with path.open("w") as file:
             for row in table:
                 print(json.dumps(dict(zip(names, row.tolist(), strict=True))), file=file)
+    return len(table)
 
 
 def peak_megabytes(log: Path) -> float:
@@ -70,19 +75,19 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=10)
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     options = parser.parse_args()
-    names, table = load(options.log, options.rows)
-    with tempfile.TemporaryDirectory() as folder:
-        save(warm_up := Path(folder, "warm_up.csv"), names, table[:200])
-        peak_megabytes(warm_up)  # Compiling kernels takes more memory than any replay.
-        print(f"{'format':<8} {len(table):>9,} rows {options.times * len(table):>9,} rows   ratio")
+    # A child's peak counts its parent's, so the tables are made elsewhere and this one stays small.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
+
+        def measure(kind: str, rows: int, times: int) -> tuple[int, float]:
+            path = Path(folder, f"log.{kind}")
+            written = writer.submit(save, path, options.log, rows, times).result()
+            return written, peak_megabytes(path)
+
+        measure("csv", 200, 1)  # Compiling kernels takes more memory than any replay.
         for kind in options.formats:
-            peaks = []
-            for times in (1, options.times):
-                save(log := Path(folder, f"log.{kind}"), names, lengthened(table, times))
-                peaks.append(peak_megabytes(log))
-            print(
-                f"{kind:<8} {peaks[0]:>11.0f} MB {peaks[1]:>11.0f} MB {peaks[1] / peaks[0]:>7.2f}"
-            )
+            short, long = (measure(kind, options.rows, times) for times in (1, options.times))
+            figures = ", ".join(f"{rows:,} rows {peak:.0f} MB" for rows, peak in (short, long))
+            print(f"{kind:<8} {figures}, ratio {long[1] / short[1]:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -25,7 +27,12 @@ _LIST = r"\[[^a-df-z]*((nan|inf|null)[^a-df-z]*)*\]"
 _IS_NUMBER = re.compile(NUMBER, re.ASCII)
 
 
-def kind_of(cells: pa.Array) -> Kind:
+def is_absent(label: str) -> bool:
+    """Among labels, unlike among numbers, `none` is a value like any other."""
+    return label.lower() in EMPTY and label.lower() != "none"
+
+
+def kind_of(cells: pa.Array, placeholders: Sequence[Placeholder], date_format: str | None) -> Kind:
     """Tell what most of the cells hold."""
     if cells.null_count == len(cells):
         return "empty"
@@ -35,9 +42,13 @@ def kind_of(cells: pa.Array) -> Kind:
         return "date"
     if not _is_text(cells):
         return "number" if _is_numeric(cells) else "other"
-    text = _lowered(cells).drop_null()
+    text = _lowered(cells, placeholders).drop_null()
     if not len(text):
         return "empty"
+    if date_format:
+        with suppress(ValueError):
+            datetime.strptime(text[0].as_py(), date_format)
+            return "date"
     patterns: dict[Kind, str] = {"date": DATE, "number": _NUMERIC, "list": _LIST}
     for kind, pattern in patterns.items():
         if 2 * matches(text, pattern).sum() >= len(text):

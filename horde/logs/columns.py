@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from horde import checks
 from horde.errors import InvalidInput
@@ -49,7 +48,7 @@ class Columns:
         return self._names.find(name) or self._names.find(name.strip("/").replace("/", "."))
 
     def placeholders(self, name: str) -> tuple[Placeholder, ...]:
-        return self._missing.get(name, self._missing.get(None, ()))
+        return self._missing.get(name, ()) + self._missing.get(None, ())
 
     def numbers(self, name: str) -> Reader:
         """Return a reader of one number per row. Dates become seconds."""
@@ -59,8 +58,8 @@ class Columns:
         def read(rows: Rows) -> cells.Floats:
             nonlocal kind
             if kind == "empty":
-                kind = cells.kind_of(rows.columns[name])
-            if kind == "date" or (kind == "text" and self._section.date_format):
+                kind = self._kind(rows, name)
+            if kind == "date":
                 return clock.seconds(rows, name)
             return cells.numbers(rows, name, self.placeholders(name))
 
@@ -100,15 +99,17 @@ class Columns:
             size = max(int(cells.lists(rows, name, placeholders)[1].max()), 1)
             sensor = Sensor(spelling, "array", size)
             return sensor, lambda rows: cells.arrays(rows, name, size, placeholders)
-        if kind == "text" and not self._section.date_format:
+        if kind == "text":
             values = literals or ("",)
             return Sensor(spelling, "category", values=values), _coder(name, values, placeholders)
         return Sensor(spelling), self.numbers(name)
 
+    def _kind(self, rows: Rows, name: str) -> cells.Kind:
+        return cells.kind_of(rows.columns[name], self.placeholders(name), self._section.date_format)
+
     def _first_filled(self, name: str) -> tuple[cells.Kind, Rows | None]:
         for rows in self.recording.read([name]):
-            column: pa.Array = rows.columns[name]
-            if (kind := cells.kind_of(column)) != "empty":
+            if (kind := self._kind(rows, name)) != "empty":
                 return kind, rows
         return "empty", None
 

@@ -63,7 +63,7 @@ def _check_size(field: str, size: int, sensor: Sensor) -> None:
 
 
 def _readings(values: cells.Floats, sensor: Sensor) -> Sequence[Any]:
-    return list(values) if sensor.kind == "array" else values[:, 0].tolist()  # type: ignore[return-value]
+    return list(values) if sensor.kind == "array" else values[:, 0].tolist()
 
 
 def _indices(rows: Rows, column: str, size: int) -> Sequence[Any]:

@@ -55,11 +55,12 @@ class Frames:
         return sum(self._check(recording) for recording in self.recordings)
 
     def _check(self, recording: Recording) -> int:
-        count = linked = paused = 0
+        count = timed = linked = paused = 0
         before, step = None, 0.0
         for frame in _Episode(recording, self.spec, self._section).frames():
             count += 1
-            now = frame.get("time")
+            now = frame["time"]
+            timed += now is not None
             if now is not None and before is not None and not frame["reset"]:
                 linked += 1
                 if not 0 <= now - before <= self.spec.max_gap:
@@ -67,6 +68,8 @@ class Frames:
             before = now
         if not count:
             raise InvalidInput(f"{recording.path}: holds no rows of data")
+        if 0 < timed < count:
+            recording.note(f"rows without a time, taken to follow at rate_hz: {count - timed:,}")
         if paused > max(0.9 * linked, 2):
             fix = "sort the rows from the oldest to the newest"
             if step > 0:

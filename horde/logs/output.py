@@ -62,7 +62,7 @@ class PredictionTable:
         self._schema = pa.schema([(STEP, pa.int64()), *((name, pa.float32()) for name in names)])
         if is_parquet:
             # Parquet's index stays in memory and grows with each group of rows, so they are large.
-            rows = int(np.clip((1 << 24) // len(names), 1024, 8192))
+            rows = int(np.clip((1 << 24) // len(self._schema), 1024, 8192))
             self._writer = pyarrow.parquet.ParquetWriter(
                 file, self._schema, use_dictionary=False, write_statistics=False
             )

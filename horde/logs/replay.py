@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from horde.errors import InvalidInput
 from horde.horde import Horde
 from horde.logs.frames import Frames
 from horde.logs.output import PredictionTable, whole_file
@@ -43,13 +42,12 @@ def replay(
 ) -> Replay:
     """Learn from the first `count` frames, which is all of them as `Frames.check` counted."""
     names = list(horde.current().names)
-    if not names:
-        raise InvalidInput("the spec asks no questions; add some, or start from `horde init`")
+    width = max(len(names), 1)
     before = horde.status()
     whole, late = Errors(len(names)), Errors(len(names))
-    points = int(np.clip((1 << 22) // len(names), 128, 2500))
+    points = int(np.clip((1 << 22) // width, 128, 2500))
     curves = Curves(len(names), count, points) if keep_curves else None
-    batch_size = int(np.clip((1 << 19) // len(names) // 64 * 64, 64, 512))
+    batch_size = int(np.clip((1 << 19) // width // 64 * 64, 64, 512))
     with ExitStack() as stack:
         table = None
         if out is not None:

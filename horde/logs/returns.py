@@ -174,7 +174,7 @@ class Curves:
         self._frames += len(predictions)
 
     def of(self, question: int) -> dict[str, Sums]:
-        """Return the `prediction`, the `signal` in its units, and the `return` where it is known."""
+        """Return the `prediction`, the `signal` in its units, and the `return` where known."""
         rewards, discounts = self._rewards[:, question].tolist(), self._discounts[:, question]
         returns = np.full(len(rewards), np.nan)
         seen, unseen = 0.0, 1.0

@@ -1,8 +1,11 @@
 """The spec's `log` section, which says how a recording becomes frames."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from horde import checks
@@ -72,14 +75,18 @@ def _choice(entries: Mapping[str, Any], key: str, options: tuple[str, ...]) -> s
 
 
 def _date_format(raw: object) -> str | None:
-    if raw is None or (isinstance(raw, str) and "%" in raw):
-        return raw
+    if raw is None:
+        return None
+    if isinstance(raw, str) and "%" in raw:
+        with suppress(ValueError, re.error):
+            datetime.strptime(datetime.now(UTC).strftime(raw), raw)
+            return raw
     raise checks.refusal("log.date_format", 'a format such as "%d/%m/%Y %H:%M:%S.%f"', raw)
 
 
 def _by_name(raw: object) -> list[tuple[str | None, object]]:
     if isinstance(raw, Mapping):
-        return [(str(name), value) for name, value in raw.items()]
+        return [(None if name == "*" else str(name), value) for name, value in raw.items()]
     return [] if raw is None else [(None, raw)]
 
 

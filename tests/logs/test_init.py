@@ -60,7 +60,7 @@ def test_a_clock_coarser_than_the_rows_causes_no_resets(tmp_path):
 def test_without_a_clock_the_rate_is_called_a_guess(tmp_path):
     draft = draft_spec([write_table(tmp_path / "log.csv", x=noise())])
     assert "assumed" in draft.text
-    assert "rate_hz" in draft.guesses[0]
+    assert "rate_hz" in draft.notes[0]
 
 
 def test_spikes_and_placeholders_do_not_wreck_ranges(tmp_path):
@@ -152,6 +152,19 @@ def test_there_are_always_four_valid_horizons(tmp_path, rate, rows):
     path = write_table(tmp_path / "log.csv", time_s=np.arange(rows) / rate, x=noise(size=rows))
     discounts = {q.discount.constant for q in draft_spec([path]).spec().questions}
     assert len(discounts) == 4
+
+
+def test_options_settle_what_a_table_leaves_open(tmp_path):
+    rows = ["240131_235959;1,250;a", "240201_000000;ERR;ERR", "240201_000001;2,500;b"]
+    path = write(tmp_path / "log.csv", "\n".join(["when;x;m", *rows]))
+    with pytest.raises(InvalidInput, match="horde init --decimal"):
+        horde("init", path)
+    text = horde(
+        "init", path, "--decimal", ",", "--missing", "ERR", "--date-format", "%y%m%d_%H%M%S"
+    )
+    frames = frames_of(path, write(tmp_path / "spec.yaml", text))
+    assert [list(f["obs"].values()) for f in frames] == [[1.25, "a"], [None, None], [2.5, "b"]]
+    assert frames[2]["time"] - frames[0]["time"] == 2
 
 
 def test_it_says_why_nothing_can_be_a_sensor(tmp_path):

@@ -147,6 +147,17 @@ def test_the_server_goes_on_from_a_replay(tmp_path, robot):
     np.testing.assert_allclose([p.array for p in got], [p.array for p in expected], rtol=1e-5)
 
 
+def test_a_recording_can_fill_a_data_folder_for_later_backfill(tmp_path, robot):
+    spec = saved(tmp_path, SPEC | {"questions": []})
+    with pytest.raises(InvalidInput, match="asks no questions"):
+        horde("replay", robot[0], "--spec", spec)
+    horde("replay", robot[0], "--spec", spec, "--data", tmp_path / "data")
+    with Horde(spec, data=tmp_path / "data") as later, Horde(SPEC) as live:
+        later.add(SPEC["questions"], backfill=True)
+        later.wait_for_backfill()
+        assert later.predictions()["predictions"] == pytest.approx(dict(live.feed(robot[1])), 1e-4)
+
+
 def test_a_drafted_spec_is_kept_for_the_server(tmp_path, robot):
     assert "horde serve" in horde("replay", robot[0], "--data", tmp_path / "data")
     with Horde(tmp_path / "data" / "spec.yaml", data=tmp_path / "data") as resumed:

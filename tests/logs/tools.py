@@ -55,8 +55,8 @@ def horde(*arguments):
     return result.stdout
 
 
-def wave_log(path, frames=1500, **extra):
-    """A sine of period 2 s at 10 Hz, which its two phases foretell, and noise, which nothing does."""
+def wave_log(path, frames=1500):
+    """A sine of period 2 s at 10 Hz, with its cosine to foretell it, and noise."""
     phase = np.arange(frames) * math.tau / 20
     random = np.random.default_rng(0)
     return write_table(
@@ -65,5 +65,4 @@ def wave_log(path, frames=1500, **extra):
         sine=np.sin(phase).round(4),
         cosine=np.cos(phase).round(4),
         noise=random.uniform(-1, 1, frames).round(4),
-        **extra,
     )

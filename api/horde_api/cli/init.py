@@ -8,7 +8,7 @@ import typer
 Logs = Annotated[
     list[Path],
     typer.Argument(
-        metavar="LOG...",
+        metavar="LOG",
         help="CSV or other delimited text, JSON Lines, Parquet, or a ROS bag. "
         "Several files, or a folder of them, are successive episodes.",
         show_default=False,
@@ -16,8 +16,22 @@ Logs = Annotated[
 ]
 
 
-def init(logs: Logs) -> None:
+def init(
+    logs: Logs,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="A value that stands for no reading. May be repeated."),
+    ] = None,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="The decimal mark, if it is unclear.")
+    ] = None,
+    date_format: Annotated[
+        str | None,
+        typer.Option(metavar="FORMAT", help="How times are written, as in '%d/%m/%Y %H:%M:%S'."),
+    ] = None,
+) -> None:
     """Print a spec for a recording: its sensors, their ranges, and each at four horizons."""
     from horde.logs.draft import draft_spec
 
-    typer.echo(draft_spec(logs).text.encode(), nl=False)  # A spec is UTF-8 in any locale.
+    draft = draft_spec(logs, missing=missing or None, decimal=decimal, date_format=date_format)
+    typer.echo(draft.text.encode(), nl=False)  # A spec is UTF-8 in any locale.

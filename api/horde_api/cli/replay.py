@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from horde.errors import InvalidInput
 from horde_api.cli.init import Logs
 
 if TYPE_CHECKING:
     from horde import Horde
     from horde.logs.frames import Frames
     from horde.logs.replay import Replay
-
-DRAFTED_SPEC = "spec.yaml"
 
 
 def replay(
@@ -52,7 +51,9 @@ def replay(
     # Unwind as for Ctrl-C, so that no partial file stays and the data folder is saved.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     draft = None if spec else draft_spec(logs)
-    frames = Frames(logs, spec or draft.spec())  # type: ignore[union-attr]
+    frames = Frames(logs, draft.spec() if draft else str(spec))
+    if not frames.spec.questions and not data:
+        raise InvalidInput(f"{spec}: asks no questions; add some, or start from `horde init`")
     inputs = [recording.path for recording in frames.recordings] + ([spec] if spec else [])
     if out:
         check_target("--out", out, [".csv", ".parquet"], inputs)
@@ -61,7 +62,7 @@ def replay(
     count = frames.check()
     with Horde(frames.spec, threads, data) as horde:
         result = _learn(horde, frames, count, out, keep_curves=report is not None)
-    result.notes.extend(draft.guesses if draft else [])
+    result.notes.extend(draft.notes if draft else [])
     print_scores(result, rows)
     if out:
         typer.echo(f"Wrote the predictions to {out}")
@@ -93,8 +94,10 @@ def _keep_draft(text: str, folder: Path) -> Path:
     """`horde serve` needs the spec as a file. One that is there may have been edited."""
     from horde.logs.output import whole_file
 
-    path = folder / DRAFTED_SPEC
-    if not path.exists():
-        with whole_file(path) as file:
-            file.write(text.encode())
+    path, number = folder / "spec.yaml", 1
+    while path.exists() and path.read_bytes() != text.encode():
+        number += 1
+        path = folder / f"spec-{number}.yaml"
+    with whole_file(path) as file:
+        file.write(text.encode())
     return path

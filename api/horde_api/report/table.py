@@ -17,6 +17,7 @@ def print_scores(replay: Replay, limit: int) -> None:
     scored = ranked(replay.answers)
     unscored = [answer for answer in replay.answers if answer.whole.ratio is None]
     console.print(_table(scored, unscored, limit or len(replay.answers)))
+    console.print()
     for line in _summary(replay):
         console.print(line, soft_wrap=True)
     for note in replay.notes:
@@ -36,20 +37,18 @@ def _summary(replay: Replay) -> list[str]:
         if known := [ratio for ratio in ratios if ratio is not None]:
             lines.append(f"{sum(ratio < 1 for ratio in known):,} of {len(known):,} beat {rival}.")
     if unscored := sum(score.ratio is None for score in scores):
-        lines.append(
-            f"{unscored:,} have no score: too few returns were seen, or they never varied."
-        )
+        lines.append(f"No score for {unscored:,}: too few returns were seen, or they never varied.")
     if diverged := sum(answer.fields["status"] == "diverged" for answer in replay.answers):
         lines.append(f"{diverged:,} diverged.")
     return lines
 
 
 def _table(scored: list[Answer], unscored: list[Answer], limit: int) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("question", overflow="fold")
     for title in ("error", "constant", "as it is", "ratio", "2nd half"):
         table.add_column(title, justify="right", no_wrap=True)
-    table.add_column("")
+    table.add_column("", overflow="fold")
     rest = min(len(unscored), max(limit - len(scored), limit // 6))
     room = limit - rest
     best, worst = (len(scored), 0) if len(scored) <= room else (room - room // 3, room // 3)
@@ -68,12 +67,16 @@ def _table(scored: list[Answer], unscored: list[Answer], limit: int) -> Table:
 def _cells(answer: Answer) -> list[Text]:
     score = answer.whole
     errors = (score.error, score.constant, score.stays)
-    numbers = [Text("-" if error is None else f"{error:.3g}") for error in errors]
+    numbers = [Text("-" if error is None else _amount(error)) for error in errors]
     ratios = [
         Text("-") if ratio is None else Text(f"{ratio:,.2f}", "green" if ratio < 1 else "red")
         for ratio in (score.ratio, answer.late.ratio)
     ]
     return [Text(answer.name), *numbers, *ratios, Text(answer.remark, "dim")]
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}"
 
 
 def _printable(text: str) -> str:

@@ -17,6 +17,7 @@ from horde.logs.draft.ranges import busiest, offset_of, placeholders_in, usual_r
 from horde.logs.draft.survey import MAX_LABELS, SECTORS, Profile, Survey
 from horde.logs.draft.timing import find_timing, is_clock, is_counter
 from horde.logs.recording import Recording, folded
+from horde.logs.section import Section
 
 Span = tuple[float, float]
 
@@ -66,9 +67,9 @@ def column_reference(name: str) -> str:
 class Planner:
     """Takes the columns that steer frames first; what remains becomes sensors or is left out."""
 
-    def __init__(self, recordings: Sequence[Recording]) -> None:
+    def __init__(self, recordings: Sequence[Recording], section: Section) -> None:
         self._first = recordings[0]
-        self._survey = survey = Survey(recordings)
+        self._survey = survey = Survey(recordings, section)
         if not survey.rows:
             raise InvalidInput(f"{self._first.path}: holds no rows of data")
         if 2 * len(survey.partial) > len(survey.profiles):
@@ -79,7 +80,12 @@ class Planner:
             )
         self.plan = Plan(survey.rows)
         self._free = dict(survey.profiles)
-        self._missing: dict[str, list[float]] = {}
+        self._missing: dict[str, list[Any]] = {}
+        if section.missing:
+            self._missing["*"] = list(section.missing[None])
+        for key, value in (("decimal", section.decimal), ("date_format", section.date_format)):
+            if value:
+                self.plan.log[key] = (value, "")
 
     def make(self) -> Plan:
         for name, other in sorted(self._survey.partial.items(), key=lambda item: item[0]):
@@ -91,7 +97,7 @@ class Planner:
         while self._free:
             self._sensor(next(iter(self._free.values())))
         if self._missing:
-            self.plan.log["missing"] = (self._missing, "placeholders, far from any real reading")
+            self.plan.log["missing"] = (self._missing, "values that stand for no reading")
         if not self.plan.sensors:
             reasons = "; ".join(
                 f"{checks.shown(names)}: {why}" for why, names in self.plan.left_out.items()
@@ -130,9 +136,9 @@ class Planner:
         profile = self._named("action")
         if profile is None:
             return
-        keys = [key for key in profile.labels if key not in cells.EMPTY or key == "none"]
+        keys = [key for key in profile.labels if not cells.is_absent(str(key))]
         numbers = [key for key in keys if isinstance(key, float)]
-        if not 1 < len(keys) <= MAX_LABELS or not all(x.is_integer() for x in numbers):
+        if not 1 < len(keys) <= MAX_LABELS or not all(abs(x) < 1e9 and x % 1 == 0 for x in numbers):
             return
         if "greedy" in keys or not all(map(_is_label, profile.labels.values())):
             return
@@ -201,7 +207,7 @@ class Planner:
         return name
 
     def _category(self, profile: Profile) -> None:
-        labels = [text for key, text in profile.labels.items() if key not in cells.EMPTY[:-1]]
+        labels = [text for text in profile.labels.values() if not cells.is_absent(text)]
         if len(profile.labels) > MAX_LABELS or len(labels) > max(self._survey.rows / 2, 4):
             self._leave_out("free text", profile.name)
         elif not all(map(_is_label, labels)):
@@ -276,6 +282,8 @@ def _uselessness(profile: Profile) -> str | None:
         return "empty"
     if profile.kind == "other":
         return "neither numbers nor labels"
+    if re.search("[\ud800-\udfff]", profile.name):
+        return "its name is not valid Unicode"
     if _BOOKKEEPING.search(profile.name):
         return "about the message rather than the robot"
     if is_counter(profile):

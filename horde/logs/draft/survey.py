@@ -9,6 +9,7 @@ import numpy as np
 from horde.logs import cells
 from horde.logs.clock import Clock
 from horde.logs.recording import Names, Recording, Rows
+from horde.logs.section import Placeholder, Section
 
 MAX_LABELS = 64
 SECTORS = 12
@@ -64,10 +65,10 @@ class Profile:
             if label is not None and len(self.labels) <= MAX_LABELS:
                 self.labels.setdefault(cells.label_key(label), normalize("NFC", label))
 
-    def add_lists(self, rows: Rows, name: str) -> None:
-        values, lengths = cells.lists(rows, name)
+    def add_lists(self, rows: Rows, name: str, missing: Sequence[Placeholder]) -> None:
+        values, lengths = cells.lists(rows, name, missing)
         self.values.add(values)
-        self.nearest.add(cells.sectors(rows, name, SECTORS).ravel())
+        self.nearest.add(cells.sectors(rows, name, SECTORS, missing).ravel())
         if len(self.lengths) <= MAX_LABELS:
             self.lengths |= set(lengths[lengths > 0].tolist())
         if len(self.lengths) == 1 and len(values):
@@ -79,7 +80,8 @@ class Profile:
 class Survey:
     """`blank_rows` counts, for each placeholder value, the rows that hold little else."""
 
-    def __init__(self, recordings: Sequence[Recording]) -> None:
+    def __init__(self, recordings: Sequence[Recording], section: Section) -> None:
+        self._date_format, self._missing = section.date_format, section.missing.get(None, ())
         self.profiles = {name: Profile(name) for name in recordings[0].names}
         self.rows = 0
         self.blank_rows: Counter[float] = Counter()
@@ -99,24 +101,27 @@ class Survey:
         names = Names(recording.names)
         own = {name: found for name in self.profiles if (found := names.find(name))}
         self.partial |= dict.fromkeys(self.profiles.keys() - own.keys(), recording)
-        clocks = {name: Clock(None) for name in own}
+        clocks = {name: Clock(self._date_format) for name in own}
         for rows in recording.read(list(own.values())):
             numbers = {}
             for name, column in own.items():
                 profile = self.profiles[name]
                 if profile.kind == "empty":
-                    profile.kind = cells.kind_of(rows.columns[column])
+                    profile.kind = cells.kind_of(
+                        rows.columns[column], self._missing, self._date_format
+                    )
                 if profile.kind == "number":
-                    numbers[name] = cells.numbers(rows, column)
+                    numbers[name] = cells.numbers(rows, column, self._missing)
                 elif profile.kind == "date":
                     profile.add_numbers(clocks[name].seconds(rows, column))
                 elif profile.kind == "list":
-                    profile.add_lists(rows, column)
+                    profile.add_lists(rows, column, self._missing)
                 elif profile.kind == "text":
-                    profile.add_labels(cells.labels(rows, column))
+                    labels = cells.labels(rows, column)
+                    profile.add_labels([x for x in labels if x not in self._missing])
                 if not self.rows and profile.kind in ("number", "text"):
                     first = cells.labels(rows, column)[0] or ""
-                    profile.starts_empty = first.lower() in cells.EMPTY
+                    profile.starts_empty = cells.is_absent(first)
             self._blank_out(numbers)
             for name, values in numbers.items():
                 self.profiles[name].add_numbers(values)

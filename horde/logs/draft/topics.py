@@ -17,8 +17,8 @@ def adapt_to_bag(plan: Plan, bag: "Bag") -> None:
     used = {}
     for sensor in plan.sensors:
         source = sensor.source or sensor.name
-        binning = {"sectors": source["sectors"]} if isinstance(source, dict) else {}
-        topic, field = bag.fields[source["column"] if binning else source]
+        binning = dict(source) if isinstance(source, dict) else {"column": source}
+        topic, field = bag.fields[binning.pop("column")]
         sensor.source = {"topic": topic.name, "field": field, **binning}
         used[topic.name] = float(f"{bag.stale_after(topic):.2g}")
     _driving_commands(plan, bag)
@@ -35,7 +35,7 @@ def _driving_commands(plan: Plan, bag: "Bag") -> None:
     columns = {(topic.name, field): name for name, (topic, field) in bag.fields.items()}
     commands = [topic for topic in bag.topics if topic.msgtype in _TWISTS and "cmd" in topic.name]
     for topic in sorted(commands, key=lambda topic: len(topic.name))[:1]:
-        branches = {}
+        branches: dict[str, str] = {}
         for field, plus, minus in (("angular.z", "left", "right"), ("linear.x", "forward", "back")):
             key = (topic.name, _TWISTS[topic.msgtype] + field)
             if key in reach:

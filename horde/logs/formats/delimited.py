@@ -45,7 +45,11 @@ class Delimited(Recording):
         delimiter = self._layout.delimiter
         for number, line in numbered_lines(self.path):
             is_bare = not line.strip(f'{delimiter}" \t\n')
-            if number >= self._layout.first_line and not is_bare and not is_comment(line):
+            if number < self._layout.first_line or is_bare:
+                continue
+            if is_comment(line):
+                self.note("lines that begin with # were left out as comments")
+            else:
                 ending = "\n" if line.endswith("\n") else ""
                 yield number, " ".join(line.split()) + ending if delimiter == " " else line
 

@@ -48,6 +48,8 @@ class JsonLines(Recording):
             problem = "is nested too deeply"
             if isinstance(error, json.JSONDecodeError):
                 problem = f"is not JSON ({error.msg} at character {error.pos + 1})"
+        if text.strip() == "[":
+            problem = "begins one array of all the rows"
         raise InvalidInput(
             f"{self.path}, line {number}: {problem}; "
             'JSON Lines has one whole object to a line, such as {"time": 0.1, "light": 512}'
