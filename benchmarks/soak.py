@@ -1,6 +1,6 @@
 """A server's memory over a million frames, while readers and questions come and go.
 
-python benchmarks/soak.py [--frames 1000000] [--list 8]
+python benchmarks/soak.py [--frames 1000000] [--list 25]
 
 Frames go through the robot's socket in lists of `--list`, with the log and checkpoints on.
 Meanwhile readers connect and leave, some never read, and questions with ever new names, rewards and
@@ -9,6 +9,7 @@ fifth of the run, or if the server has logged anything.
 """
 
 import argparse
+import math
 import sys
 import time
 from collections import Counter, deque
@@ -103,7 +104,7 @@ def keep_reading(server, done, counts):
 def soak(server, options, done, counts):
     """Return the resident memory at each report."""
     process, frames, resident = psutil.Process(server.process.pid), stream(), []
-    lists, began = options.frames // REPORTS // options.list, time.perf_counter()
+    lists, began = math.ceil(options.frames / REPORTS / options.list), time.perf_counter()
     print("   frames  seconds  resident MB  files  threads  data MB  questions asked  readers seen")
     with robot(server, "watch=x*&packed=true") as socket:
 
@@ -136,7 +137,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--frames", type=int, default=1_000_000)
-    parser.add_argument("--list", type=int, default=8, help="frames in a message")
+    parser.add_argument("--list", type=int, default=25, help="frames in a message")
     options = parser.parse_args()
     done, counts = Event(), Counter()
     with (
