@@ -5,11 +5,12 @@ The zip format gives every member a CRC-32, which is checked whenever one is rea
 
 import json
 import os
+import sys
 import zipfile
 from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,9 +45,9 @@ def write(path: Path, header: Mapping[str, Any], snapshot: Saved) -> None:
             members = {key: f"{next(numbers)}.npy" for key in arrays}
             for key, array in arrays.items():
                 with archive.open(members[key], "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+                    _write_array(member, np.asarray(array, order="C"))
                 if file.tell() - synced > SYNC_BYTES:
-                    os.fsync(file.fileno())
+                    _sync(file)
                     synced = file.tell()
             return members
 
@@ -56,8 +57,20 @@ def write(path: Path, header: Mapping[str, Any], snapshot: Saved) -> None:
                 {"names": part.names, "arrays": put(part.arrays)} for part in snapshot.parts()
             ]
             archive.writestr(MANIFEST, json.dumps(manifest))
-        file.flush()
-        os.fsync(file.fileno())
+        _sync(file)
+
+
+def _write_array(member: IO[bytes], array: NDArray[Any]) -> None:
+    """NumPy's own writer would copy the array first, and keep the robot's thread from the GIL."""
+    np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+    member.write(array.reshape(-1).view(np.uint8).data)
+
+
+def _sync(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    if sys.platform == "linux":  # Or the page cache would grow by the size of the weights.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 class CheckpointFile:
