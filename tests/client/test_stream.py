@@ -13,7 +13,8 @@ import hordeclient
 from horde import Horde
 from hordeclient import Client
 from tests.client.robots import SPEC, frames, learned
-from tests.servers import eventually, serve
+from tests.install.tools import reserved_port
+from tests.servers import eventually, serve, serve_in_thread
 
 
 def test_every_reply_is_what_a_horde_in_process_predicts(client):
@@ -196,6 +197,17 @@ def test_a_silent_connection_is_replaced(cable, monkeypatch):
         eventually(lambda: not robot.connected)
         cable.cut()
         assert robot.step({"heat": 1}).step == 2
+
+
+def test_a_changed_token_ends_the_stream_instead_of_being_retried():
+    with reserved_port() as port:
+        with serve_in_thread(SPEC, "old", port=port) as server:
+            robot = Client(server.url, "old").stream()
+        robot.send({"heat": 1})
+        with serve_in_thread(SPEC, "new", port=port), pytest.raises(hordeclient.AccessDenied):
+            robot.flush(timeout=30)
+    with pytest.raises(hordeclient.AccessDenied):
+        robot.close()  # The frame was never delivered.
 
 
 def test_a_second_robot_is_refused_and_a_restarted_one_is_heard(client):
