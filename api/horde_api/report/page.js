@@ -74,8 +74,8 @@ function showGrid() {
   const asked = (cells) => cells.filter((index) => index !== null).map((i) => data.questions[i]);
   const typical = (row) => {
     const known = asked(row.cells).map((q) => ratio(q)).filter((x) => x !== null);
-    const missing = asked(row.cells).length - known.length; // These count as a draw.
-    return known.length ? known.reduce((sum, x) => sum + x, missing) / (known.length + missing) : null;
+    const all = asked(row.cells).length; // One without a score counts as a draw.
+    return known.length ? known.reduce((sum, x) => sum + x, all - known.length) / all : null;
   };
   const found = lowestFirst(rows, typical).filter((row) =>
     matches("grid-search", `${row.signal} ${row.detail}`),
@@ -151,8 +151,10 @@ function drawPlot(node, plot) {
       hovertemplate: "%{y:.4~g}",
     }));
   // Off-policy, a return may be known at single frames, through which no line can be drawn.
-  const alone = plot.return.map((y, i, all) => (all[i - 1] === null && all[i + 1] === null ? y : null));
-  traces.push({ x, y: alone, marker: { color: colour("return"), size: 4 }, mode: "markers", hoverinfo: "skip" });
+  const isGap = (i) => plot.return[i] === null;
+  const alone = plot.return.map((y, i) => (isGap(i - 1) && isGap(i + 1) ? y : null));
+  const marker = { color: colour("return"), size: 4 };
+  traces.push({ x, y: alone, marker, mode: "markers", hoverinfo: "skip" });
   const axis = { gridcolor: colour("line"), zeroline: false, automargin: true };
   const layout = {
     margin: { l: 48, r: 6, t: 6, b: 24 },
@@ -162,7 +164,7 @@ function drawPlot(node, plot) {
     hoverlabel: { bgcolor: colour("panel"), font: { color: colour("text") } },
     hovermode: "x unified",
     showlegend: false,
-    xaxis: { ...axis, ticksuffix: " s", showgrid: false },
+    xaxis: { ...axis, ticksuffix: " s", showgrid: false, range: [0, x.at(-1)] },
     yaxis: { ...axis, range: [low - margin, high + margin], fixedrange: true, nticks: 6 },
   };
   Plotly.newPlot(node, traces, layout, { displayModeBar: false, responsive: true });
