@@ -23,8 +23,8 @@ SETTLING = 3000
 
 # Left to itself the demo learns from the most frames, or, on a slow machine, from as many as leave
 # it time to show its answers within a minute of starting.
-MOST_FRAMES, FEWEST_FRAMES = 60_000, 10_000
-LEARNING_ENDS = 45.0
+MOST_FRAMES, FEWEST_FRAMES = 60_000, 25_000
+LEARNING_ENDS = 51.0
 
 
 class Demo:
