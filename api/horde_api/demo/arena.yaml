@@ -46,6 +46,7 @@ features:
   ends:
     - bias
     - tiles: {each: ["sonar[0]", "sonar[4]"], tilings: 16, bins: 16}
+    - raw: ["sonar[0]", "sonar[4]"]   # These carry the answer out to distances seldom seen.
 
 questions:
   - {name: seconds_to_wall, policy: forward, termination: bump > 0, reward: dt, features: ends}
