@@ -13,6 +13,7 @@ import numpy as np
 from horde import Horde
 from horde_api.bench.timing import WARM_UP_STEPS, time_steps
 from horde_api.bench.workloads import workload
+from horde_api.server.garbage import settle
 
 
 def paced(horde, frames, hz, job):
@@ -58,6 +59,7 @@ def main():
         horde.add(questions[: options.questions])
         more = questions[options.questions :]
         time_steps(horde.step, frames, WARM_UP_STEPS)
+        settle()  # As the server does, or Python's garbage collector would be what is measured.
         jobs = {
             "nothing else": iter([None] * 100),
             "checkpoint": checkpointing(horde),

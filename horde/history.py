@@ -6,6 +6,7 @@ the time. So a step copies next to nothing, and a question that comes or goes mo
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -45,6 +46,7 @@ class Point(NamedTuple):
 Record = TypeVar("Record", Stretch, Point)
 
 
+@lru_cache(maxsize=8)
 def frames_kept(questions: int) -> int:
     fitting = TARGET_BYTES // (4 * len(SERIES) * max(questions, 1))
     return min(max(fitting, FEWEST_FRAMES), MOST_FRAMES)

@@ -13,6 +13,7 @@ from horde.shards import Shards
 from horde.shards.cluster import cluster
 
 KILL_AT_CALL = 5
+LOOK_INSIDE = ("test_a_shared_trace_splits_at_a_skip_and_joins_again",)
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +23,9 @@ def ray_cluster():
 
 
 @pytest.fixture(autouse=True)
-def on_shards(ray_cluster, monkeypatch):
+def on_shards(ray_cluster, monkeypatch, request):
+    if request.node.originalname in LOOK_INSIDE:
+        pytest.skip("it reads the engine's blocks, which are in another process")
     start, learn, calls = Horde.__init__, Shards.learn, {}
     hordes = []
 
