@@ -31,6 +31,7 @@ def kills(folder, count, seed):
                 unanswered = _until_dead(client, twin, events, rng.integers(25), killer)
             killer.join()
             mid_checkpoint = (server.data / "checkpoint.part").exists()
+            server.port = 0  # Another program may have taken the old one meanwhile.
             server.start()
             with Client(server.url) as client:
                 acknowledged, found = twin.status()["step"], client.status()["step"]
