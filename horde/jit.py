@@ -40,19 +40,23 @@ class Compiler:
 
     def inner(self, function: Function) -> Function:
         """Compile a function that only other kernels call. It must not allocate arrays."""
-        return cast(Function, numba.njit(**_INNER)(function))
+        return _compile_once(function)
 
     def inline(self, function: Function) -> Function:
         """As `inner`, for a small function that must dissolve into its caller's loop."""
-        return cast(Function, numba.njit(forceinline=True, **_INNER)(function))
+        return _compile_once(function, forceinline=True)
 
 
-_INNER = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,  # Reference counts on array views cost more than the arithmetic.
-}
+def _compile_once(function: Function, **options: bool) -> Function:
+    """numba would compile a function anew for every constant that it is called with."""
+    # Reference counts on array views, which `_nrt` turns off, cost more than the arithmetic.
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    dispatcher = numba.njit(error_model="numpy", **options)(function)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda types, keywords: resolve(
+        tuple(map(numba.types.unliteral, types)), keywords
+    )
+    return cast(Function, dispatcher)
 
 
 def _cache_folder(name: str) -> Path | None:
