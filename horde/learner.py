@@ -56,8 +56,8 @@ class Learner:
         total = self._sensing.cost(questions) + sum(window_bytes(*each[1:]) for each in new_sets)
         for (algorithm, (_, size, views)), count in pools.items():
             shape = Shape(algorithm, size, views, self._actions)
-            full, rest = divmod(count, shape.widest)
-            total += full * shape.nbytes(shape.widest) + (rest and shape.nbytes(width_for(rest)))
+            full, rest = divmod(count, shape.full)
+            total += full * shape.nbytes(shape.full) + (rest and shape.nbytes(width_for(rest)))
         return total
 
     # Questions

@@ -153,7 +153,7 @@ class Block(Owner):
         keep = lanes_of(lanes, slice(None), SecondStep.names.index("keep"))
         self.arrays["second_tape"][keep] = self.shape.gradient
 
-    def read_state(self, lanes: Indices, field: str) -> NDArray[np.float32]:
+    def read_state(self, lanes: Indices, field: str) -> Any:
         return self.arrays["state"][lanes_of(lanes, State.names.index(field))]
 
     def write_state(self, lanes: Indices, field: str, values: Any) -> None:

@@ -183,8 +183,11 @@ class Work(Record):
     rows: Ints  # [2·F + SPAN]
     weights: Floats  # [2·F + SPAN]
     spells: Words  # [F]
+    listed: int  # How many of these two are filled:
+    window_rows: Ints  # [F]
+    window_spells: Words  # [F]
     total: Floats  # [lanes]
-    coefficients: Floats  # [3, SPAN + 2, lanes]: see `fold`.
+    coefficients: Floats  # [3, SPAN + 2, lanes]: see `rewind`.
     table: Floats  # [SPAN, lanes]
     sums: Floats  # [SPAN + 1, lanes]
     dots: Floats  # [actions, 3, 16]

@@ -126,7 +126,7 @@ class Record:
         kinds = {name: _FIELD_KINDS[hints[name]] for name in cls.__annotations__}
         cls.names = tuple(kinds)
         cls.dtype = np.dtype([(name, stored) for name, (_, stored) in kinds.items()])
-        offsets = cls.dtype.fields or {}
+        offsets: Any = cls.dtype.fields or {}
         fields = {name: (kind, offsets[name][1]) for name, (kind, _) in kinds.items()}
         cls.kind = _RecordType(f"{cls.__module__}.{cls.__name__}", fields)
 

@@ -11,13 +11,14 @@ from collections.abc import Hashable, Iterable, Sequence
 from horde.engine.block import Block
 from horde.engine.lanes import LANES
 from horde.engine.recent import Recent
-from horde.engine.shape import Shape
+from horde.engine.shape import FULL, WIDEST, Shape, width_for
 from horde.sensing import Wiring
 from horde.spec import Greedy, Question
 
 Member = tuple[Question, Wiring]
 
 _ENOUGH = 24
+_ENOUGH_IF_CUT = 160  # A trace that some actions cut is short, so sharing it saves little.
 _QUICK_COPY = 16 << 20
 
 
@@ -34,7 +35,7 @@ class Pool:
     """The blocks of one algorithm and one feature set."""
 
     def __init__(self, shape: Shape, recent: Recent) -> None:
-        self.shape, self.recent, self.widest = shape, recent, shape.widest
+        self.shape, self.recent, self._full = shape, recent, shape.full
         self.blocks: list[Block] = []
         self._counts: Counter[Hashable] = Counter()
 
@@ -44,7 +45,9 @@ class Pool:
         self._counts.update(kind for each in kinds for kind in each)
         by_kind: dict[Hashable, list[Member]] = defaultdict(list)
         for member, each in zip(members, kinds, strict=True):
-            by_kind[next((k for k in each if self._counts[k] >= _ENOUGH), None)].append(member)
+            enough = _ENOUGH if all(member[1].uses) else _ENOUGH_IF_CUT, _ENOUGH
+            common = (k for k, n in zip(each, enough, strict=False) if self._counts[k] >= n)
+            by_kind[next(common, None)].append(member)
         return by_kind
 
     def count_out(self, members: Iterable[Member]) -> None:
@@ -57,8 +60,17 @@ class Pool:
     def with_room(self, kind: Hashable, arrivals: int, now: int) -> Block | None:
         """Return a block to add to. Widening a large one would hold the stream up for a copy."""
         for block in self.blocks:
-            if block.count >= self.widest or block.kind != kind:
+            if block.count >= self._full or block.kind != kind:
                 continue
             if block.blank_at == now or arrivals < LANES or block.nbytes < _QUICK_COPY:
                 return block
         return None
+
+    def room(self, block: Block, arrivals: int) -> int:
+        """Return how many of the arrivals a block should take, so that no narrow rest is left."""
+        total = block.count + arrivals
+        if total <= self._full * WIDEST // FULL:
+            return arrivals
+        if total < 2 * self._full and block.count < total // 2:
+            return width_for(total // 2) - block.count
+        return self._full - block.count

@@ -86,7 +86,7 @@ class Seating:
                         block = Block(pool.shape, pool.recent, kind, now, next(self._phases))
                         pool.blocks.append(block)
                     self._before_change(block)
-                    room = pool.widest - block.count
+                    room = pool.room(block, len(waiting))
                     group, waiting = waiting[:room], waiting[room:]
                     for (question, _), lane in zip(
                         group, block.admit(group, now).tolist(), strict=True

@@ -9,7 +9,8 @@ import numpy as np
 from horde.engine.lanes import LANES
 from horde.engine.layout import POLICY, SPAN, TAPE, TRIED, SecondStep, Settings, State, Step
 
-WIDEST = 256  # Longer rows are read no faster.
+FULL = 512  # Lanes in a full block. Longer rows are read no faster.
+WIDEST = FULL * 5 // 4  # A block may be a quarter over full, rather than leave a narrow rest.
 _FOLD_BYTES = 64 << 20  # A larger block makes a step that folds or copies it slow.
 _HUGE_BYTES = 512 << 20
 
@@ -98,8 +99,8 @@ class Shape:
         return sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in arrays)
 
     @property
-    def widest(self) -> int:
+    def full(self) -> int:
         """Rows under 64 lanes are slow to read, so only huge blocks are kept narrower."""
-        each = self.nbytes(WIDEST) // WIDEST
-        width = min(WIDEST, max(_FOLD_BYTES // each, min(64, _HUGE_BYTES // each)))
+        each = self.nbytes(FULL) // FULL
+        width = min(FULL, max(_FOLD_BYTES // each, min(64, _HUGE_BYTES // each)))
         return width // LANES * LANES or max(1, min(width, LANES // 2 - 1))

@@ -94,7 +94,7 @@ def _step_chunk(
         store(block.policy, chunk * block.actions * LANES + i, load(work.pi, i))
     state.value = v_tp1
     state.policy_known = where(policy_known, 1.0, 0.0)
-    state.started = 1.0
+    state.started = splat(1.0)
 
     _count(block, chunk, frame, x, learning, awake)
     check(state, v_t, x.reward + x.gamma * v_tp1 - v_t, x.gamma, x.followed, settings.forgetting)

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.algorithms.update import Update
-from horde.engine.fold import COEFFICIENTS
 from horde.engine.lanes import LANES
 from horde.engine.layout import SPAN, Work
 from horde.engine.memory import zeros
 from horde.engine.owner import Owner
+from horde.engine.rewind import COEFFICIENTS
 from horde.engine.run import advance
 from horde.engine.shape import WIDEST
 
@@ -28,6 +28,8 @@ class Scratch(Owner):
             rows=zeros((2 * size + SPAN,), np.int32),
             weights=zeros((2 * size + SPAN,)),
             spells=zeros((size + 1,), np.int64),
+            window_rows=zeros((size,), np.int32),
+            window_spells=zeros((size,), np.int64),
             total=zeros((WIDEST,)),
             coefficients=zeros((3, COEFFICIENTS, WIDEST)),
             table=zeros((SPAN, WIDEST)),
