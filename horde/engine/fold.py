@@ -24,6 +24,8 @@ from horde.engine.sharing import agree, first_carrier, join_if_equal, split
 from horde.engine.tape import marks_of
 from horde.engine.window import history_of, place, spells, view_of
 
+_CACHED_LANES = 32_768  # 128 KB
+
 
 @kernel.inner
 def fold(block: Block, now: int, work: Work) -> None:
@@ -111,14 +113,17 @@ def _fold_vector(block: Block, vector: int, action: int, n: int, work: Work) -> 
     if vector == TRACE and block.shared:
         _update_common(block, slot, count, carries, prunes, work)
     else:
-        _update_rows(block, vector, slot, count, carries, work)
-        if vector == TRACE:
-            _note_live(block, slot, count, prunes, work)
+        # A few rows at a time, so that they are still in cache when the trace's are pruned.
+        few = _CACHED_LANES // block.width if vector == TRACE else count
+        for i in range(0, count, max(few, 1)):
+            _update_rows(block, vector, slot, i, min(i + few, count), carries, work)
+            if vector == TRACE:
+                _note_live(block, slot, i, min(i + few, count), prunes, work)
     if window.reals:
         for d in range(window.reals):
             rows[d], row_spells[d] = window.real_rows[d], 0
         if carries:
-            _update_rows(block, vector, slot, window.reals, carries, work)
+            _update_rows(block, vector, slot, 0, window.reals, carries, work)
         _add_reals(block, vector, action, used, work)
 
 
@@ -143,9 +148,9 @@ def _next_spell(frames: int) -> tuple[int, int, int]:
 
 @kernel.inner
 def _update_rows(
-    block: Block, vector: int, slot: int, count: int, carries: bool, work: Work
+    block: Block, vector: int, slot: int, first: int, stop: int, carries: bool, work: Work
 ) -> None:
-    """Give each of work.rows its spells and, if it `carries`, its part of e⁰ and u⁰.
+    """Give some of work.rows their spells and, if it `carries`, their part of e⁰ and u⁰.
 
     θ and w keep their old values too, and e and u do not.
     """
@@ -160,10 +165,11 @@ def _update_rows(
     lanes, own = (width + LANES - 1) // LANES * LANES, inside(width)
     rows, row_spells, sums = work.rows, work.spells, work.sums
     ahead = max(2, LINES_AHEAD * LANES // lanes)
-    for i in range(count):
+    for i in range(first, stop):
         row, frames = rows[i], row_spells[i]
         target = skip(array, row * width)
-        coming = skip(array, rows[min(i + ahead, count - 1)] * width)
+        soon = rows[min(i + ahead, stop - 1)]
+        coming, coming_e = skip(array, soon * width), skip(trace, soon * trace_width)
         e, u = skip(trace, row * trace_width), skip(second, row * width)
         traced = carries and (frames == 0 or (live[row >> 6] >> (row & 63)) & 1 != 0)
         begin, end, frames = _next_spell(frames) if frames else (0, 0, 0)
@@ -173,6 +179,7 @@ def _update_rows(
             old = load(target, j)
             new = old if lasts else splat(0.0)
             if traced:
+                prefetch(coming_e, j * (trace_width > 1))
                 new += load(of_trace, j) * (splat(e[0]) if trace_width == 1 else load(e, j))
                 if from_u:
                     new += load(of_second, j) * load(u, j)
@@ -205,11 +212,11 @@ def _update_common(
 
 
 @kernel.inner
-def _note_live(block: Block, slot: int, count: int, prunes: bool, work: Work) -> None:
-    """Mark the rows of work.rows live. If it `prunes`, drop what is negligible in them first."""
+def _note_live(block: Block, slot: int, first: int, stop: int, prunes: bool, work: Work) -> None:
+    """Mark some of work.rows live. If it `prunes`, drop what is negligible in them first."""
     trace, width = rows_of(block, TRACE, slot)
     own = inside(width)
-    for i in range(count):
+    for i in range(first, stop):
         row, left = work.rows[i], 0
         for j in range(row * width, (row + prunes) * width, LANES):
             e = load(trace, j)

@@ -28,6 +28,9 @@ from horde.engine.layout import (
     UPDATES,
     Block,
     Frame,
+    Settings,
+    State,
+    Step,
     Work,
     second_step_at,
     settings_at,
@@ -35,7 +38,7 @@ from horde.engine.layout import (
     step_at,
     window_at,
 )
-from horde.engine.memory import Floats, floats_at, load, skip, store
+from horde.engine.memory import Floats, floats_at, load, prefetch, skip, store
 from horde.engine.policy import answer, choose_greedily, is_needed, read_policy, state_value
 from horde.engine.projection import project, projected
 from horde.engine.step_size import step_sizes
@@ -44,6 +47,7 @@ from horde.engine.watch import watch
 from horde.engine.window import gram_row, view_of
 
 _UPDATE_FLOATS = len(Update.names) * LANES
+_STATE_LINES, _SETTINGS_LINES, _STEP_LINES = (len(r.names) for r in (State, Settings, Step))
 
 
 @kernel.inner
@@ -64,9 +68,24 @@ def step(
     for i in range(0, _UPDATE_FLOATS, LANES):
         store(floats_at(work.update), i, 0.0)
     for chunk in range(block.chunks):
+        _fetch(block, min(chunk + 1, block.chunks - 1), t - block.start)
         outputs = _step_chunk(block, chunk, t, frame, signals, work)
         for i in range(len(outputs)):
             store(out, i * columns + block.column + chunk * LANES, outputs[i])
+
+
+@kernel.inline
+def _fetch(block: Block, chunk: int, n: int) -> None:
+    """Ask for a chunk's scalars early: the big arrays have pushed them out of the cache."""
+    _fetch_lines(block.state, chunk * _STATE_LINES, _STATE_LINES)
+    _fetch_lines(block.settings, chunk * _SETTINGS_LINES, _SETTINGS_LINES)
+    _fetch_lines(block.tape, chunk * TAPE * _STEP_LINES, (n + 1) * _STEP_LINES)
+
+
+@kernel.inline
+def _fetch_lines(address: int, first: int, count: int) -> None:
+    for line in range(first, first + count):
+        prefetch(floats_at(address), line * LANES)
 
 
 @kernel.inline

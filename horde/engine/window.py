@@ -48,13 +48,13 @@ def _forget(window: Window, frame: int, view: int) -> None:
     for i in range(window.counts[2 * at]):
         row = active[i]
         history[2 * row + word] &= others
-        if history[2 * row] | history[2 * row + 1] == 0:
-            seen[row >> 6] &= ~(1 << (row & 63))
+        gone = history[2 * row] | history[2 * row + 1] == 0
+        seen[row >> 6] &= ~(gone << (row & 63))
 
 
 @kernel.inner
 def _note_binary(window: Window, frame: int, view: int, rows: NDArray[np.int32]) -> None:
-    """Note the active features, each once, and how they differ from the frame before."""
+    """Note the active features, which are distinct, and how they differ from the frame before."""
     at, before = place(window, frame, view), place(window, frame - 1, view)
     history, seen = history_of(window, view), skip(window.seen, view * window.words)
     active = skip(window.active, at * window.capacity)
@@ -63,16 +63,12 @@ def _note_binary(window: Window, frame: int, view: int, rows: NDArray[np.int32])
     word_before, bit_before = ((frame - 1) >> 6) & 1, 1 << ((frame - 1) & 63)
 
     # Changes cannot be predicted, so each is written first and then counted or not.
-    count = came = 0
-    for row in rows:
-        past = history[2 * row + word]
-        if past & bit:
-            continue
-        if past == 0:
-            seen[row >> 6] |= 1 << (row & 63)
-        history[2 * row + word] = past | bit
-        active[count] = changed[came] = row
-        count += 1
+    count, came = len(rows), 0
+    for i in range(count):
+        row = rows[i]
+        seen[row >> 6] |= 1 << (row & 63)
+        history[2 * row + word] |= bit
+        active[i] = changed[came] = row
         came += history[2 * row + word_before] & bit_before == 0
 
     changes = came
