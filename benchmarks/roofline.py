@@ -77,5 +77,5 @@ if __name__ == "__main__":
         seconds, moved = np.median(rounds) / load.count, 4 * floats_moved(load)
         print(
             f"{load.name} × {load.count:,}: {moved:,.0f} bytes in {1e6 * seconds:.3f} µs, "
-            f"{moved / seconds / reads:.0%} of that; self-checks {checking / seconds:.1%} of the step"
+            f"{moved / seconds / reads:.0%} of that; self-checks {checking / seconds:.1%}"
         )

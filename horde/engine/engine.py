@@ -62,7 +62,7 @@ class Engine:
         index = self.seating.index
         features = reading.indices, reading.starts, reading.reals
         while (full := push(index.window_addresses, self._now + 1, *features)) >= 0:
-            index.recents[full].grow()
+            index.recents[full].grow(reading.starts)
 
     def learn(
         self, frames: Sequence[Frame], readings: Iterable[Reading], predictions: Floats

@@ -17,18 +17,22 @@ from horde.spec import Greedy, Question
 
 Member = tuple[Question, Wiring]
 
-_ENOUGH = 24
-_ENOUGH_IF_CUT = 160  # A trace that some actions cut is short, so sharing it saves little.
+# How many of one kind earn blocks of their own: where that saves much, and where it saves some.
+_FEW, _MANY = 24, 160
 _QUICK_COPY = 16 << 20
 
 
-def _kinds(question: Question, wiring: Wiring) -> tuple[Hashable, ...]:
-    """Return the kinds that a question is of, the narrowest first."""
+def _kinds(question: Question, wiring: Wiring) -> dict[Hashable, int]:
+    """Return the kinds that a question is of, the narrowest first, and how many each takes."""
     if isinstance(question.policy, Greedy):
-        return ("greedy",)
+        return {"greedy": _FEW}
     trace = wiring.policy, wiring.termination, wiring.discount, wiring.lam
     steps = question.step_size, question.alpha, question.anneal, question.trace_limit
-    return (trace, steps), wiring.uses
+    return {
+        (trace, steps): _FEW if all(wiring.uses) else _MANY,  # A trace that is often cut is short.
+        (wiring.uses, wiring.discount): _MANY,  # Short traces keep fewer rows live.
+        wiring.uses: _FEW,
+    }
 
 
 class Pool:
@@ -45,8 +49,7 @@ class Pool:
         self._counts.update(kind for each in kinds for kind in each)
         by_kind: dict[Hashable, list[Member]] = defaultdict(list)
         for member, each in zip(members, kinds, strict=True):
-            enough = _ENOUGH if all(member[1].uses) else _ENOUGH_IF_CUT, _ENOUGH
-            common = (k for k, n in zip(each, enough, strict=False) if self._counts[k] >= n)
+            common = (kind for kind, enough in each.items() if self._counts[kind] >= enough)
             by_kind[next(common, None)].append(member)
         return by_kind
 

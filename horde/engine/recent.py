@@ -9,13 +9,13 @@ from horde.engine.owner import Owner
 from horde.engine.window import push
 from horde.sensing import FeatureSet
 
-_FIRST_CAPACITY = 32
+_FIRST_CAPACITY, _USUAL_CAPACITY = 32, 1024
 _PER_ACTIVE = ("active", "changed", "signs")
 
 
 def window_bytes(size: int, views: int) -> int:
-    """Estimate a window's memory, as if every eighth feature were active."""
-    return views * (size * (16 + RING * 20 // 8) + RING * views * SPAN * 4)
+    """Estimate a window's memory. How many features are active shows only once frames come."""
+    return views * (16 * size + RING * (20 * min(size, _USUAL_CAPACITY) + 4 * views * SPAN))
 
 
 class Recent(Owner):
@@ -41,10 +41,11 @@ class Recent(Owner):
         """Note where readings now hold this set."""
         self.set(vector=self.features.vector, real_offset=self.features.real_offset)
 
-    def grow(self) -> None:
-        """Make room for more active features."""
-        old = dict(self.arrays)
-        self._reserve(min(2 * self["capacity"], self["size"] + 1))
+    def grow(self, starts: NDArray[np.int64]) -> None:
+        """Make room for the active features of a reading with these `starts`, and some more."""
+        old, first = dict(self.arrays), self["vector"]
+        most = int(np.diff(starts[:, first : first + self["views"] + 1]).max())
+        self._reserve(min(most * 3 // 2, self["size"]) + 1)
         for name in _PER_ACTIVE:
             self.arrays[name][..., : old[name].shape[-1]] = old[name]
 
@@ -83,6 +84,6 @@ class Recent(Owner):
             reals[None].astype(np.float32),
         )
         while push(np.array([self.address]), now, *reading) >= 0:
-            self.grow()
+            self.grow(reading[1])
         self.locate()
         self.created -= 1
