@@ -25,4 +25,5 @@ def nothing_is_logged_as_an_error(caplog):
     """An exception in a socket's handler reaches no client, only the log."""
     yield
     errors = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
-    assert [record.getMessage() for record in errors] == []
+    # The tests' own socket library logs one when the server closes on it in mid-send.
+    assert [record.getMessage() for record in errors if record.name != "websockets.client"] == []
