@@ -15,6 +15,7 @@ from horde.engine.layout import (
     POLICY,
     REWARD,
     TERMINATION,
+    TINY_PROB,
     Block,
     Frame,
     settings_at,
@@ -24,6 +25,7 @@ from horde.engine.memory import Floats, load
 from horde.engine.policy import signal
 
 LARGEST_REWARD = 1e15  # Sums of its square still fit a float32.
+LARGEST_RHO = 1000.0  # One larger ratio would wreck an answer, or its step size, for good.
 
 
 class Experience(NamedTuple):
@@ -36,7 +38,8 @@ class Experience(NamedTuple):
     gamma: Lanes
     lam: Lanes
     pi: Lanes  # Of the action taken.
-    rho: Lanes  # 0 without `prob`.
+    has_rho: Mask
+    rho: Lanes
     followed: Lanes  # min(1, ρ), which needs no `prob` where π is 0 or 1.
 
 
@@ -64,10 +67,11 @@ def experience(
         pi = where(
             on_policy, 1.0, load(block.policy, (chunk * block.actions + frame.action) * LANES)
         )
-    rho = where(on_policy, 1.0, where(has_prob, pi / frame.prob, 0.0))
+    rho = where(on_policy, 1.0, where((pi > 0.0) & has_prob, pi / frame.prob, 0.0))
+    has_rho = on_policy | ((rho <= LARGEST_RHO) & has_prob)
 
     no_next_policy = ~policy_known & (gamma > 0.0) & (block.by_action != 0)
-    fault = where(~on_policy & (not has_prob and block.algorithm != GQ), NO_PROB, 0.0)
+    fault = where(~has_rho & (block.algorithm != GQ), TINY_PROB if has_prob else NO_PROB, 0.0)
     fault = where(~on_policy & (frame.action < 0), NO_ACTION, fault)
     fault = where((state.policy_known == 0.0) | no_next_policy, POLICY + 1, fault)
     fault = where(_unit(lam), fault, LAMBDA + 1)
@@ -86,6 +90,7 @@ def experience(
         where(valid, gamma, 0.0),
         where(valid, lam, 0.0),
         where(valid, pi, 0.0),
-        where(valid, rho, 0.0),
+        has_rho,
+        where(valid & has_rho, rho, 0.0),
         where(valid, where(pi == 1.0, 1.0, minimum(rho, 1.0)), 0.0),
     )

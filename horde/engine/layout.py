@@ -19,7 +19,7 @@ THETA, TRACE, SECOND = range(3)  # The vectors θ, e and y.
 REWARD, TERMINATION, OUTCOME, DISCOUNT, LAMBDA, POLICY = range(6)
 
 # Why a transition was skipped: the signal's number above plus one, or one of these.
-NO_ACTION, NO_PROB = POLICY + 2, POLICY + 3
+NO_ACTION, NO_PROB, TINY_PROB = range(POLICY + 2, POLICY + 5)
 
 # What a step gives for each question. `followed` is NaN where no transition led to the frame.
 OUTPUTS = ("prediction", "reward", "gamma", "followed")

@@ -23,6 +23,7 @@ _FAULTS = {
     layout.POLICY + 1: "the policy's weights were missing, negative or all zero",
     layout.NO_ACTION: "the frame had no `action`",
     layout.NO_PROB: "the frame had no `prob`, which this algorithm needs: send it, or use gq",
+    layout.TINY_PROB: "`prob` was over 1,000 times smaller than the policy's; gq can do without it",
 }
 _STATUS_NOTES = {
     "cautious": "The answer grew past any possible return, so it now learns slowly and safely.",

@@ -100,7 +100,7 @@ def _step_chunk(
     learning = x.valid & awake
 
     updates = counted(block, chunk, UPDATES)
-    transition = _transition(block, chunk, t, frame, x, learning, updates, work)
+    transition = _transition(block, chunk, t, x, learning, updates, work)
     update = update_at(work.update, 0)
     _run_algorithm(block.algorithm, transition, update)
     _write_tape(block, chunk, t, update, learning, work)
@@ -193,7 +193,6 @@ def _transition(
     block: Block,
     chunk: int,
     t: int,
-    frame: Frame,
     x: Experience,
     learning: Mask,
     updates: Lanes,
@@ -214,7 +213,7 @@ def _transition(
         pi_t=x.pi,
         rho_t=x.rho,
         rho_max=state.rho_max,
-        without_rho=(cautious & (settings.cautious_trace > 0.0)) | math.isnan(frame.prob),
+        without_rho=(cautious & (settings.cautious_trace > 0.0)) | ~x.has_rho,
         carry=state.carry,
         owed=state.owed,
         alpha=sizes.alpha,

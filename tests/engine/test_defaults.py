@@ -144,6 +144,21 @@ def test_one_spike_does_not_stop_learning(spike, at):
     assert np.abs(high + low).max() / 2 < 0.4
 
 
+@pytest.mark.parametrize("prob", [1e-6, 1e-300])
+def test_one_very_unlikely_action_does_not_stop_learning(prob):
+    variants = {f"{n}:{a}": {"algorithm": n, "policy": a} for n in OFF_POLICY for a in "ab"}
+    for name in ("ptd:a", "ptd:b", "pq:a", "pq:b"):
+        variants[name]["lambda"] = 0  # With traces these two never settle, even here.
+    spec = {"rate_hz": 1, "actions": ["a", "b"]}
+    horde = problems.asking(spec, {"reward": 1, "discount": 0.5}, variants)
+    actions = np.random.default_rng(0).integers(2, size=3000).tolist()
+    frames = [{"obs": {}, "action": action, "prob": 0.5} for action in actions]
+    frames[20] = {"obs": {}, "action": "a", "prob": prob}
+    assert horde.feed(frames).array == approx(np.full(8, 2), rel=1e-3)
+    assert [horde.question(name)["skipped"] for name in variants] == [0, 0, 1, 0, 1, 0, 1, 0]
+    assert "`prob`" in horde.question("gtd:a")["note"]
+
+
 @pytest.mark.parametrize("algorithm", ["gtd", "ptd", "pq"])
 def test_a_question_says_when_it_needs_prob(algorithm):
     horde = problems.asking(
