@@ -90,7 +90,7 @@ def number(field: str, value: object, low: float = 0.0, high: float = MAX_RANGE)
 def positive(field: str, value: object) -> float:
     result = as_float(value)
     if not 1 / MAX_RANGE <= result <= MAX_RANGE:
-        raise refusal(field, "a finite number above 0", value)
+        raise refusal(field, "a finite number above 0 (1e-30 to 1e30)", value)
     return result
 
 

@@ -7,8 +7,6 @@ or one for all of `each`: (address, low, bins per unit, bins, cells, stride).
 Subscripts are cast to unsigned in the hot loops, which spares numba's test for negative ones.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,7 +24,6 @@ EACH, JOINT, HASHED, ONE_HOT, REAL, INDICES, BIAS, END = range(8)
 LARGEST_REAL = 1e15  # Its square still fits in a float32.
 
 
-_ZERO: Any = np.int64(0)  # Given a literal 0, numba compiles each helper twice.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -157,13 +154,13 @@ def read_frames(
 
     `spans[frame, sensor]` is where that sensor's indices lie in `active`, or -1 if it is missing.
     """
-    n = _ZERO
+    n = 0
     for frame in range(len(signals)):
         for i in range(inputs.shape[1]):
             memory[i] = inputs[frame, i]
         run(memory, program, commit)
         gather(memory, columns, signals[frame])
-        vector = axis = real = _ZERO
+        vector = axis = real = 0
         starts[frame, 0] = n
         for row in range(len(parts)):
             part = parts[row]

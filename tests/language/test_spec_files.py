@@ -106,7 +106,7 @@ def test_a_missing_file_is_named(tmp_path):
     ("changes", "message"),
     [
         ({"rate_hz": None}, "rate_hz: is required"),
-        ({"rate_hz": 0}, "rate_hz: must be a finite number above 0, got 0"),
+        ({"rate_hz": 0}, "rate_hz: must be a finite number above 0 (1e-30 to 1e30), got 0"),
         ({"max_gap": -1}, "max_gap: must be"),
         ({"sensor": {}}, "did you mean 'sensors'?"),
         ({"sensors": ["light"]}, "sensors: must be a map"),
