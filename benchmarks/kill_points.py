@@ -2,7 +2,7 @@
 
 Frames and changes to questions keep coming, checkpoints are written ten times a second and the
 log is trimmed, so kills land in all of these. Any weight more than 1e-5 off stops the run.
-Each kill costs a server start, so the hundred take about five minutes.
+Each kill costs a server start, so the hundred take about ten minutes.
 """
 
 import argparse
