@@ -11,7 +11,7 @@ DEFINITION_BYTES = 1500  # A question's Python objects: its definition, name and
 class Budget:
     """The bytes that questions may take: `limit`, or else half of what the machines have.
 
-    The other half is for a checkpoint, which on a slow disk holds a second copy of the weights.
+    The other half is for a checkpoint, which may hold a second copy of what pred() reads.
     """
 
     def __init__(self, limit: int | None, capacity: int | None = None) -> None:

@@ -20,7 +20,6 @@ from horde.history import LONGEST_STRETCH, SIGNALS, frames_kept
 from horde.knowledge import Knowledge
 from horde.learner import Learner, warm_up
 from horde.predictions import Predictions
-from horde.protocols import Saved
 from horde.registrar import Added, Registrar
 from horde.registry import listing
 from horde.resources import usable_cores
@@ -28,7 +27,6 @@ from horde.sequence import Sequencer
 from horde.slices import SLICE_QUESTIONS
 from horde.spec import Question, Spec, load_spec, parse_questions
 from horde.store.folder import Store
-from horde.store.read_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from horde.shards import Shards
@@ -313,16 +311,11 @@ class Horde(Knowledge):
             self.begin_checkpoint()
 
     def begin_checkpoint(self) -> "Future[dict[str, Any]]":
-        """Start saving the state of this moment in the background."""
+        """Start a checkpoint in the background."""
         self._require_open()
         if self._store is None:
             raise Conflict("this horde has no data folder to save to; give it one with data=FOLDER")
-        return self._store.begin_checkpoint(self._snapshot, self._sequencer.position)
-
-    def _snapshot(self) -> Saved:
-        if not isinstance(self._learner, Learner):
-            return self._learner.snapshot()  # Reading ahead would gather all shards' weights here.
-        return ReadAhead(self._learner.snapshot(), self._learner.memory, lambda: self._step)
+        return self._store.begin_checkpoint(self._learner.snapshot, self._sequencer.position)
 
     def checkpoint(self) -> dict[str, Any]:
         """Save the state of this moment, and return its step and size."""

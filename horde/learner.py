@@ -66,6 +66,7 @@ class Learner:
         """Add questions whose first frame comes after `born` others."""
         wirings = self._sensing.add(questions, born)
         self._engine.add(list(zip(questions, wirings, strict=True)))
+        self._engine.pin(other for question in questions for other in question.refers)
         self.names = self.names + [question.name for question in questions]
         self._predictions = None
 
@@ -151,7 +152,10 @@ class Learner:
     # Saving and loading
 
     def snapshot(self) -> Snapshot:
-        return self._engine.snapshot(self._sensing.state())
+        """Begin to save. What pred() reads is pinned, since recovery needs it at every frame."""
+        snapshot = self._engine.snapshot(self._sensing.state())
+        self._engine.pin(name for level in self._sensing.levels for name, _ in level)
+        return snapshot
 
     def load_context(self, context: Mapping[str, NDArray[Any]]) -> None:
         """Take over the saved histories and features that have seen no frame here."""

@@ -32,7 +32,7 @@ class Lesson:
         live.add(self.questions, self.born)
         if self._learner is not None:
             with closing(self._learner.snapshot()) as snapshot:
-                snapshot.borrowed.clear()  # This learner ends here, so nothing needs copying.
+                snapshot.give_up()
                 live.load_context(snapshot.context)
                 for part in snapshot.parts():
                     live.load(part)

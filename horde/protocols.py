@@ -21,7 +21,7 @@ class Restorable(Protocol):
 
 
 class Saved(Protocol):
-    """The state of one moment, which another thread may read while learning goes on."""
+    """A learner's state, which another thread may read while learning goes on."""
 
     context: dict[str, NDArray[Any]]
 

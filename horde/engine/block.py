@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from horde.engine import layout
 from horde.engine.lanes import LANES
-from horde.engine.layout import ALGORITHMS, TRACE, SecondStep, Settings, State
+from horde.engine.layout import ALGORITHMS, TAPE, TRACE, SecondStep, Settings, State
 from horde.engine.memory import zeros
 from horde.engine.owner import Owner
 from horde.engine.recent import Recent
@@ -72,6 +72,10 @@ class Block(Owner):
     @property
     def lanes(self) -> int:
         return len(self.arrays["state"]) * LANES
+
+    def frames_to_fold(self, now: int) -> int:
+        """Return how many frames after `now` the block will have folded, from 1 up."""
+        return TAPE - (now + self.phase) % TAPE
 
     def _allocate(self, width: int) -> None:
         self.set(width=width, chunks=-(-width // LANES))

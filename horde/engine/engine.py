@@ -1,6 +1,7 @@
 """The engine as a whole: readings go in, and predictions come out in the order of the questions."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from horde.engine import layout, read, snapshot
 from horde.engine.block import Block
 from horde.engine.lanes import LANES
-from horde.engine.layout import OUTPUTS, RING, SPAN, TAPE
+from horde.engine.layout import OUTPUTS, RING, SPAN
 from horde.engine.placement import Member
 from horde.engine.seating import Seating
 from horde.engine.snapshot import Part, Snapshot
@@ -79,16 +80,17 @@ class Engine:
         for reading in readings:
             count = len(reading.signals)
             self.preview(reading)
-            if self._snapshots:
-                self._protect_folds(count)
-            self._workers.advance(
-                index.block_addresses,
-                self._now,
-                self._frames_address + done * self._frames.itemsize,
-                reading.signals,
-                self._outputs[done : done + count],
-                threads=index.work * count // _WORTH_A_THREAD,
-            )
+            with ExitStack() as readers:
+                for taken in self._open_snapshots():
+                    readers.enter_context(taken.learning(index.blocks, count))
+                self._workers.advance(
+                    index.block_addresses,
+                    self._now,
+                    self._frames_address + done * self._frames.itemsize,
+                    reading.signals,
+                    self._outputs[done : done + count],
+                    threads=index.work * count // _WORTH_A_THREAD,
+                )
             self._now += count
             done += count
         for i in range(done):
@@ -170,11 +172,16 @@ class Engine:
             self._workers.scratch.fold(block, self._now)
             snapshot.load(block, lanes, part.arrays, which)
 
-    def _protect_folds(self, frames: int) -> None:
-        self._snapshots = [taken for taken in self._snapshots if taken.borrowed]
-        for block in self.seating.index.blocks:
-            if -(self._now + block.phase + 1) % TAPE < frames:
-                self._before_change(block)
+    def pin(self, names: Iterable[str]) -> None:
+        """Keep the snapshots that are being read from saving these questions at a later frame."""
+        if snapshots := self._open_snapshots():
+            blocks = self.seating.by_block(names)
+            for taken in snapshots:
+                taken.pin(blocks)
+
+    def _open_snapshots(self) -> list[Snapshot]:
+        self._snapshots = [taken for taken in self._snapshots if taken.unread]
+        return self._snapshots
 
     def _before_change(self, block: Block) -> None:
         for taken in self._snapshots:

@@ -1,86 +1,158 @@
-"""The engine's state at one instant, taken without a pause and read at leisure by another thread.
+"""The engine's state, taken without a pause and read at leisure by another thread.
 
 A block's big arrays and its tape so far do not change until it folds. So only its few scalars are
-copied at once; the rest is copied when the reader gets to it, or just before it would change.
+copied at once, and the rest is on loan until the reader gets to it. A block that folds before then
+is lent anew, as of a later frame; whoever loads it must learn the frames up to there first. Only a
+block whose earlier answers others would need is pinned to its frame, and copied in time.
 What the reader gets is folded, and says nothing of tapes, lanes or blocks.
 """
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from horde.engine.block import Block, Indices, lanes_of, span
-from horde.engine.layout import TAPE, State
+from horde.engine.layout import State
+from horde.engine.recent import Recent
 from horde.engine.workers import Scratch
+from horde.errors import HordeError
 
 _AT_ONCE = ("state", "policy", "counters", "stamps")
-_LATER = ("theta", "second", "live", "tape", "second_tape", "marks", "taken")
+_LATER = ("theta", "second", "common", "live", "tape", "second_tape", "marks", "taken")
 _CARRY = 1 << 16
 
 
 class Part(NamedTuple):
-    """The state of some questions. The last axis of every array runs over `names`.
+    """The state of some questions, so many frames `after` the snapshot began.
 
-    `theta`, `second` (w or u) and `trace` are [slots, features, questions]; a trace that all the
-    questions share is given once. `policy` is [actions, questions], `counts` is [counters,
-    questions], and the rest are the fields of `layout.State`.
+    The last axis of every array runs over `names`. `theta`, `second` (w or u) and `trace` are
+    [slots, features, questions]; a trace that all the questions share is given once. `policy` is
+    [actions, questions], `counts` is [counters, questions], and the rest are the fields of
+    `layout.State`.
     """
 
     names: list[str]
     arrays: dict[str, NDArray[Any]]
+    after: int
+
+
+class _Loan:
+    """A block's twin at frame `now`. While `lent`, the two have their big arrays in common."""
+
+    def __init__(self, block: Block, window: Recent, now: int) -> None:
+        self.now, self.lent, self.pinned = now, True, False
+        self.twin = block.twin(_AT_ONCE)
+        self.twin.names, self.twin.recent = list(block.names), window
+        self.twin.set(window=window.address)
+        # The next step adds to the newest frame's marks; all else on the tape is final.
+        self._newest_marks = block.arrays["marks"][:, :, now - block["start"]].copy()
+        self._lock = threading.Lock()
+
+    def copy(self) -> None:
+        with self._lock:
+            if self.lent:
+                twin = self.twin
+                twin.detach(_LATER)
+                twin.detach_trace()
+                twin.arrays["marks"][:, :, self.now - twin["start"]] = self._newest_marks
+                self.lent = False
 
 
 class Snapshot:
     """`context` holds what is not any one question's; `parts()` gives the questions."""
 
-    def __init__(self, blocks: Iterable[Block], now: int, context: dict[str, NDArray[Any]]) -> None:
+    def __init__(self, blocks: Sequence[Block], now: int, context: dict[str, NDArray[Any]]) -> None:
         self.context = context
-        self._now = now
+        self._first = self._now = now
         self._lock = threading.Lock()
-        self._twins: dict[Block, tuple[Block, NDArray[np.float32]]] = {}
-        windows: dict[int, Any] = {}
-        for block in sorted(blocks, key=lambda block: -(now + block.phase + 1) % TAPE):
-            twin = block.twin(_AT_ONCE)
-            twin.names = list(block.names)
-            if block.recent.address not in windows:
-                windows[block.recent.address] = block.recent.twin(("history", "seen", "values"))
-            twin.recent = windows[block.recent.address]
-            twin.set(window=twin.recent.address)
-            # The next step adds to the newest frame's marks; all else on the tape is final.
-            self._twins[block] = twin, block.arrays["marks"][:, :, now - block["start"]].copy()
-        self.borrowed = set(self._twins)  # The blocks whose arrays are still being relied on.
+        self._torn = False
+        self._loans: dict[Block, _Loan] = {}
+        self._lend(blocks)
+
+    @property
+    def unread(self) -> bool:
+        return bool(self._loans)
+
+    def _lend(self, blocks: Sequence[Block]) -> None:
+        windows = {
+            recent: recent.twin(("history", "seen", "values"))
+            for recent in {block.recent for block in blocks}
+        }
+        self._loans |= {block: _Loan(block, windows[block.recent], self._now) for block in blocks}
+
+    # The engine's side
+
+    def pin(self, blocks: Iterable[Block]) -> None:
+        """Keep these blocks from being saved as of any later frame."""
+        for loan in filter(None, map(self._loans.get, blocks)):
+            loan.pinned = True
 
     def before_change(self, block: Block) -> None:
-        """Copy what is still needed of a block that is about to fold or change its lanes."""
-        if block not in self.borrowed:
-            return
+        """Copy what is still needed of a block whose lanes are about to change."""
+        if loan := self._loans.get(block):
+            loan.copy()
+
+    @contextmanager
+    def learning(self, blocks: Iterable[Block], frames: int) -> Iterator[None]:
+        """Keep the reader out while the engine takes its `blocks` through some frames."""
         with self._lock:
-            if block in self.borrowed:
-                twin, newest_marks = self._twins[block]
-                twin.detach([*_LATER, "common"])
-                twin.detach_trace()
-                twin.arrays["marks"][:, :, self._now - twin["start"]] = newest_marks
-                self.borrowed.discard(block)
+            folding = []
+            for block in blocks:
+                loan = self._loans.get(block)
+                if loan and loan.lent and block.frames_to_fold(self._now) <= frames:
+                    if loan.pinned:
+                        loan.copy()
+                    else:
+                        folding.append(block)
+            torn, self._torn = self._torn, True  # As it stays if Ctrl-C comes in between.
+            yield
+            self._now += frames
+            self._lend(folding)
+            self._torn = torn
+
+    def give_up(self) -> None:
+        """The engine ends here, so the reader may have its arrays as they are."""
+        for loan in self._loans.values():
+            loan.lent = False
+
+    # The reader's side
 
     def parts(self) -> Iterator[Part]:
-        """Yield the blocks' questions, those that fold soonest first. This can be done once."""
-        scratch = Scratch(max((block.shape.size for block in self._twins), default=0), 0)
-        for block in list(self._twins):
-            self.before_change(block)
-            twin, _ = self._twins.pop(block)
-            scratch.fold(twin, self._now)
-            yield _export(twin)
+        """Yield the blocks' questions. This can be done once."""
+        scratch = Scratch(max((block.shape.size for block in list(self._loans)), default=0), 0)
+        while loan := self._take():
+            scratch.fold(loan.twin, loan.now)
+            yield _export(loan.twin, loan.now - self._first)
+
+    def _take(self) -> _Loan | None:
+        """Copy a block: one that folds last, since the engine must wait if it folds meanwhile."""
+        with self._lock:
+            if self._torn:
+                raise HordeError("the horde was interrupted in the middle of a frame")
+            if not self._loans:
+                return None
+            queue = sorted(self._loans.items(), key=lambda each: each[0].frames_to_fold(self._now))
+            urgent = [each for each in queue if each[1].pinned or not each[1].lent]
+            block, loan = urgent[0] if urgent else queue[-1]
+            loan.pinned = True
+            streaming = self._now > self._first
+        loan.copy()
+        # The disk may be slower than the stream, and the engine would then do this copying.
+        for _, other in urgent if streaming else ():
+            other.copy()
+        with self._lock:
+            return self._loans.pop(block, None)
 
     def close(self) -> None:
         with self._lock:
-            self.borrowed.clear()
-            self._twins.clear()
+            self._loans.clear()
 
 
-def _export(block: Block) -> Part:
+def _export(block: Block, after: int) -> Part:
     lanes, arrays = block.occupied, block.arrays
 
     def columns(name: str) -> NDArray[np.float32]:
@@ -96,6 +168,7 @@ def _export(block: Block) -> Part:
             "counts": arrays["counters"][lanes_of(lanes)].astype(np.int64).sum(axis=-1).T.copy(),
             **{field: block.read_state(lanes, field) for field in State.names},
         },
+        after,
     )
 
 

@@ -89,7 +89,7 @@ class Remote:
 
 
 class ShardedSnapshot:
-    """The snapshots that all workers took at the same step."""
+    """The snapshots that all workers began at the same step."""
 
     def __init__(self, remotes: Sequence[Remote], contexts: Sequence[Context]) -> None:
         self._actors = [remote.actor for remote in remotes]
@@ -97,7 +97,7 @@ class ShardedSnapshot:
         self.context = {key: array for context in contexts for key, array in context.items()}
 
     def parts(self) -> Iterator[Part]:
-        """Take from the shards in turn, since each has to copy what is not taken in time."""
+        """Take from the shards in turn, since each has to copy what it has pinned in time."""
         unfinished = list(self._actors)
         while unfinished:
             actor = unfinished.pop(0)

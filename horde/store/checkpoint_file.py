@@ -54,7 +54,8 @@ def write(path: Path, header: Mapping[str, Any], snapshot: Saved) -> None:
         with zipfile.ZipFile(file, "w") as archive:
             manifest = {"format": FORMAT, **header, "context": put(snapshot.context)}
             manifest["parts"] = [
-                {"names": part.names, "arrays": put(part.arrays)} for part in snapshot.parts()
+                {"names": part.names, "after": part.after, "arrays": put(part.arrays)}
+                for part in snapshot.parts()
             ]
             archive.writestr(MANIFEST, json.dumps(manifest))
         _sync(file)
@@ -92,17 +93,20 @@ class CheckpointFile:
         if self.manifest["format"] > FORMAT:
             raise too_new(path.parent, self.manifest["format"])
         self.mark = Mark(self.manifest["position"]["step"], self.manifest["revision"])
+        later = {self.mark.step + part["after"] for part in self.manifest["parts"]}
+        self.steps = sorted({self.mark.step, *later})  # Those at which its parts were saved.
 
     def context(self) -> dict[str, NDArray[Any]]:
         with zipfile.ZipFile(self._path) as archive:
             return _arrays(archive, self.manifest["context"])
 
-    def parts(self, names: set[str]) -> Iterator[Part]:
-        """Yield the parts that hold any of these questions."""
+    def parts(self, names: set[str], step: int) -> Iterator[Part]:
+        """Yield the parts of one step that hold any of these questions."""
+        after = step - self.mark.step
         with zipfile.ZipFile(self._path) as archive:
             for part in self.manifest["parts"]:
-                if not names.isdisjoint(part["names"]):
-                    yield Part(part["names"], _arrays(archive, part["arrays"]))
+                if part["after"] == after and not names.isdisjoint(part["names"]):
+                    yield Part(part["names"], _arrays(archive, part["arrays"]), after)
 
 
 def _arrays(archive: zipfile.ZipFile, members: Mapping[str, str]) -> dict[str, NDArray[Any]]:

@@ -74,7 +74,7 @@ class Store:
 
     def recover(self, rows: list[Row], learner: Restorable, sequencer: Sequencer) -> None:
         """Restore all that was acknowledged, then open the folder for writing."""
-        base = self._newest_sound_checkpoint()
+        base = self._newest_sound_checkpoint(self.log.end)
         mark = BEGINNING if base is None else base.mark
         if base is not None:
             sequencer.position = Position(**base.manifest["position"])
@@ -104,8 +104,8 @@ class Store:
                 "some old frames in the log are damaged; backfill and export cannot get past them"
             )
 
-    def _newest_sound_checkpoint(self) -> CheckpointFile | None:
-        """Return the checkpoint to start from, or None to start from the first frame."""
+    def _newest_sound_checkpoint(self, until: int) -> CheckpointFile | None:
+        """Return the checkpoint from which to reach a step, or None to start at the first frame."""
         problems = []
         for mark in reversed(self.checkpoints.kept):
             try:
@@ -115,9 +115,10 @@ class Store:
                 continue
             if base.manifest["folder"] != self.catalogue.id or base.mark != mark:
                 raise damaged(self._folder, f"{mark.file} was renamed or is from another folder")
-            if mark.step > self.log.end or mark.revision > self.catalogue.revision:
+            if base.steps[-1] > self.log.end or mark.revision > self.catalogue.revision:
                 raise damaged(self._folder, f"the log ends before {mark.file} was written")
-            break
+            if base.steps[-1] <= until:  # Other shards may be a frame ahead of one that was lost.
+                break
         else:
             base = None
         if self.log.oldest > (0 if base is None else base.mark.step):
@@ -131,7 +132,7 @@ class Store:
     def rebuild(self, learner: Restorable, names: Collection[str], step: int) -> None:
         """Restore some questions, as they were after `step` frames, in a new and empty learner."""
         rows = [row for row in self.catalogue.rows(staged=True) if row.question.name in names]
-        base = self._newest_sound_checkpoint()
+        base = self._newest_sound_checkpoint(step)
         Recovery(self._spec, self.catalogue, self.log, base, rows).run(learner, step)
 
     # Checkpoints

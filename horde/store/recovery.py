@@ -1,5 +1,10 @@
-"""Bring a learner up to date: load a checkpoint, then do again all that the log has since."""
+"""Bring a learner up to date: load a checkpoint, then do again all that the log has since.
 
+A checkpoint's parts are of different steps. Each is loaded when its step comes, and replaces
+whatever its questions have learned on the way there.
+"""
+
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
@@ -31,6 +36,7 @@ class Recovery:
         self._mark = BEGINNING if base is None else base.mark
         live = (row for row in rows if row.joined is not None)
         self._rows = sorted(live, key=lambda row: (row.revision, row.serial))
+        self._saved = [row for row in self._rows if row.revision <= self._mark.revision]
         self._changes = catalogue.changes(self._rows, self._mark.revision)
         # Rows hold today's settings. Those to start from are what the first change replaced.
         self._original = {c.change.before.name: c.change.before for c in reversed(self._changes)}
@@ -42,17 +48,30 @@ class Recovery:
         on_frames: Callable[[list[Frame]], None] = lambda frames: None,
     ) -> None:
         """Fill an empty learner with the state after `until` frames."""
-        step = self._mark.step
+        step, base = self._mark.step, self._base
+        names = {row.question.name for row in self._saved}
+        loads = deque(() if base is None else base.steps)
 
-        def advance(stop: int) -> None:
+        def learn(stop: int) -> None:
+            nonlocal step
             for frames in self._log.read(step, stop):
                 learner.learn(frames)
                 on_frames(frames)
+            step = stop
 
-        self._load(learner)
+        def advance(stop: int) -> None:
+            while base is not None and loads and loads[0] <= stop:
+                learn(loads.popleft())
+                for part in base.parts(names, step):
+                    learner.load(part)
+            learn(stop)
+
+        if base is not None:
+            for born, group in groupby(self._saved, lambda row: row.born):
+                learner.add([self._at_first(row) for row in group], born)
+            learner.load_context(base.context())
         for _, event_step, event in sorted(self._events(), key=lambda event: event[0]):
             advance(event_step)
-            step = event_step
             if isinstance(event, Change):
                 event.apply(learner)
             else:
@@ -60,16 +79,6 @@ class Recovery:
                 event.learn(self._log.read(event.born, step))
                 event.join(learner)
         advance(until)
-
-    def _load(self, learner: Restorable) -> None:
-        if self._base is None:
-            return
-        saved = [row for row in self._rows if row.revision <= self._mark.revision]
-        for born, group in groupby(saved, lambda row: row.born):
-            learner.add([self._at_first(row) for row in group], born)
-        learner.load_context(self._base.context())
-        for part in self._base.parts({row.question.name for row in saved}):
-            learner.load(part)
 
     def _events(self) -> Iterator[tuple[int, int, Change | Lesson]]:
         yield from self._changes

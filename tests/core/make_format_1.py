@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from horde import Horde
-from tests.core.world import SPEC, as_if_killed, latecomers, stream
+from tests.core.world import SPEC, as_if_killed, latecomers, slow_checkpoint, stream
 
 
 def make(target):
@@ -24,8 +24,10 @@ def make(target):
         with Horde(spec, data=scratch, log_limit=1) as horde:
             horde._store.checkpoint_due = lambda: False
             horde.add(latecomers("saved"))
-            horde.feed(frames[40:100])
-            horde.checkpoint()
+            horde.feed(frames[40:60])
+            with slow_checkpoint(horde):  # Its parts are of several steps.
+                horde.feed(frames[60:80])
+                horde.feed(frames[80:100])
             # All that follows is only in the log.
             horde.feed(frames[100:120])
             horde.update("smooth", step_size=0.03)

@@ -1,6 +1,7 @@
 """A data folder gives back all that was acknowledged, or refuses and touches nothing."""
 
 import json
+import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -11,6 +12,7 @@ import pytest
 from horde import Conflict, Horde, OverBudget, StorageError
 from horde.learner import Learner
 from horde.store import recorded_frames
+from horde.store.checkpoint_file import CheckpointFile
 from tests.core.world import (
     SPEC,
     as_if_killed,
@@ -18,6 +20,7 @@ from tests.core.world import (
     assert_same,
     contents,
     happenings,
+    slow_checkpoint,
     stream,
 )
 
@@ -88,7 +91,7 @@ def test_a_horde_that_keeps_stopping_goes_on_as_one_that_never_did(tmp_path, see
     horde.close()
 
 
-def test_a_checkpoint_is_of_its_own_moment_though_learning_goes_on(tmp_path, twin):
+def test_learning_goes_on_beside_a_checkpoint(tmp_path, twin):
     with Horde(SPEC, data=tmp_path / "data") as horde:
         horde.feed(FRAMES[:100])
         first = horde.begin_checkpoint()
@@ -97,6 +100,49 @@ def test_a_checkpoint_is_of_its_own_moment_though_learning_goes_on(tmp_path, twi
         killed = as_if_killed(tmp_path / "data", tmp_path / "killed")
     with Horde(SPEC, data=killed) as horde:
         assert_same(horde, twin)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slow_checkpoint_saves_each_part_as_of_its_own_step(tmp_path, seed):
+    rng, twin = np.random.default_rng(seed), Horde(SPEC)
+    events = happenings(FRAMES, seed)
+    with Horde(SPEC, data=tmp_path / "data") as horde:
+        for event in events[:8]:
+            event(horde)
+        with slow_checkpoint(horde) as save:
+            for event in events[8:]:
+                event(horde)
+                save(int(rng.random() < 0.15))
+        killed = as_if_killed(tmp_path / "data", tmp_path / "killed")
+    for event in events:
+        event(twin)
+    assert len(CheckpointFile(checkpoints(killed)[-1]).steps) > 1
+    with Horde(SPEC, data=killed) as horde:
+        assert_same(horde, twin)
+
+
+@pytest.mark.parametrize("asked", ["before", "during"])
+def test_a_slow_checkpoint_keeps_what_pred_reads_in_time(tmp_path, asked):
+    echo = {"name": "late", "reward": 'ema(pred("to_bump_gq"), 0.01)', "discount": 0.5}
+    with Horde(SPEC, data=tmp_path / "data") as horde:
+        horde.add([echo] * (asked == "before"))
+        horde.feed(FRAMES[:100])
+        with slow_checkpoint(horde):
+            horde.feed(FRAMES[100:200])
+            horde.add(echo)
+            horde.feed(FRAMES[200:400])
+        with Horde(SPEC, data=as_if_killed(tmp_path / "data", tmp_path / "killed")) as revived:
+            assert_same(revived, horde)
+
+
+def test_a_log_that_ends_before_a_checkpoints_last_part_is_refused(tmp_path):
+    with Horde(SPEC, data=tmp_path / "data") as horde:
+        horde.feed(FRAMES[:100])
+        older = as_if_killed(tmp_path / "data", tmp_path / "older")
+        with slow_checkpoint(horde):
+            horde.feed(FRAMES[100:200])
+        shutil.copy(checkpoints(tmp_path / "data")[-1], older)
+    assert_refused_untouched(older, "the log ends before")
 
 
 def test_checkpoints_come_by_themselves_and_hold_no_pickle(tmp_path):

@@ -8,7 +8,15 @@ import psutil
 import pytest
 
 from horde import Horde
-from tests.core.world import SPEC, assert_close, assert_same, happenings, latecomers, stream
+from tests.core.world import (
+    SPEC,
+    assert_close,
+    assert_same,
+    happenings,
+    latecomers,
+    slow_checkpoint,
+    stream,
+)
 
 pytest.importorskip("ray")
 
@@ -54,13 +62,14 @@ def test_a_whole_life_through_killed_workers_and_a_question_that_links_two_shard
             event(horde)
             event(twin)
             assert_close(horde.current().array, twin.current().array)
-        horde.checkpoint()
 
         before = horde.status()["shards"]["questions"]
-        reward = " + ".join(f'pred("{name}")' for name in twin.select("*").names[:9])
-        for each in (horde, twin):
-            each.add({"name": "link", "reward": reward, "discount": 0.5})
-            each.feed(FRAMES[400:450])
+        reward = " + ".join(f'pred("{name}")' for name in twin.select("*").names[:7])
+        with slow_checkpoint(horde):
+            for each in (horde, twin):
+                each.feed(FRAMES[400:425])
+                each.add({"name": "link", "reward": reward, "discount": 0.5})
+                each.feed(FRAMES[425:450])
         after = horde.status()["shards"]["questions"]
         assert min(now - was for now, was in zip(after, before, strict=True)) < 0
         assert_same_reads(horde, twin)

@@ -1,6 +1,10 @@
 """A small seeded stream, questions that use every kind of state, and ways to compare hordes."""
 
 import shutil
+from contextlib import contextmanager
+from itertools import islice
+from queue import SimpleQueue
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -113,6 +117,29 @@ def assert_same(horde, twin, tolerance=1e-5, names=None):
 
 def assert_close(ours, theirs, tolerance=1e-5, what=""):
     np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, err_msg=what)
+
+
+@contextmanager
+def slow_checkpoint(horde):
+    """Begin a checkpoint, and yield a function that saves so many more parts. The rest follow."""
+    snapshot, taken = horde._learner.snapshot(), SimpleQueue()
+    parts = snapshot.parts()
+    slow = SimpleNamespace(
+        context=snapshot.context, parts=lambda: iter(taken.get, None), close=snapshot.close
+    )
+    horde._store.checkpoint_due = lambda: False
+    outcome = horde._store.begin_checkpoint(lambda: slow, horde._sequencer.position)
+
+    def save(count):
+        for part in islice(parts, count):
+            taken.put(part)
+
+    try:
+        yield save
+        save(None)
+    finally:
+        taken.put(None)
+    outcome.result()
 
 
 def as_if_killed(folder, copy):

@@ -1,11 +1,15 @@
 """What must not change an answer: batches, threads, readers, neighbours and snapshots."""
 
+from itertools import islice
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from pytest import approx
 
 from horde import Horde
+from horde.errors import HordeError
 from horde.frames import FrameChecker
 from horde.learner import Learner
 from horde.spec import load_spec, parse_questions
@@ -65,7 +69,7 @@ def test_neighbours_come_run_away_and_go_unnoticed(count):
 
 
 @pytest.mark.parametrize("at", [1, 63, 100])
-def test_a_snapshot_is_of_its_instant_and_continues_elsewhere(at):
+def test_a_snapshot_that_is_read_slowly_continues_elsewhere(at):
     spec = load_spec(SPEC)
     questions, frames = (
         parse_questions(assorted(30), spec),
@@ -75,17 +79,38 @@ def test_a_snapshot_is_of_its_instant_and_continues_elsewhere(at):
     original.add(questions, 0)
     original.learn(frames[:at])
     snapshot = original.snapshot()
-    expected, measures = original.learn(frames[at:])[:, ::-3], original.measures()
+    reader, parts = snapshot.parts(), []
+    for start in range(at, at + 200, 25):
+        parts += islice(reader, start > at + 100)
+        original.learn(frames[start : start + 25])
     original.remove([question.name for question in questions[::2]])
+    parts += reader
+    assert len({part.after for part in parts}) > 2
+    expected, measures = original.learn(frames[at + 200 :])[:, ::-3], original.measures()
 
-    resumed = Learner(spec)
-    resumed.add(questions[::-3], 0)  # Other neighbours, in another order.
+    resumed, done = Learner(spec), at
+    resumed.add(questions[1::2][::-3], 0)  # Other neighbours, in another order.
     resumed.load_context(snapshot.context)
-    for part in snapshot.parts():
+    for part in sorted(parts, key=lambda part: part.after):
+        resumed.learn(frames[done : at + part.after])
         resumed.load(part)
-    assert relative_error(resumed.learn(frames[at:]), expected).max() < 1e-5
+        done = at + part.after
+    resumed.learn(frames[done : at + 200])
+    assert relative_error(resumed.learn(frames[at + 200 :]), expected).max() < 1e-5
     for name, values in resumed.measures().items():
         assert values == approx(measures[name][::-3], rel=1e-3, abs=1e-5, nan_ok=True), name
+
+
+def test_a_snapshot_is_not_read_past_an_interrupted_step(monkeypatch):
+    spec = load_spec({"rate_hz": 1, "questions": [{"name": "q", "reward": 1, "discount": 0}]})
+    learner = Learner(spec)
+    learner.add(spec.questions, 0)
+    snapshot = learner.snapshot()
+    monkeypatch.setattr(learner._engine._workers, "advance", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        learner.learn([FrameChecker(spec).check({"obs": {}})])
+    with pytest.raises(HordeError, match="interrupted"):
+        next(snapshot.parts())
 
 
 def test_counts_stay_exact_beyond_what_a_float32_holds():
