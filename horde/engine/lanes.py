@@ -66,7 +66,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 
 LANES_TYPE = _Vector("Lanes", ir.FloatType())
 MASK_TYPE = _Vector("Mask", ir.IntType(1))
-_INDICES = ir.VectorType(ir.IntType(32), LANES)
+INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 
 def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -95,11 +95,16 @@ def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]],
 
 @lower_cast(types.Number, _Vector)  # type: ignore[untyped-decorator]
 @lower_cast(types.Boolean, _Vector)  # type: ignore[untyped-decorator]
-def _fill(context: Any, builder: Any, source: Any, target: _Vector, value: Any) -> Any:
+def _cast(context: Any, builder: Any, source: Any, target: _Vector, value: Any) -> Any:
     element = types.float32 if target == LANES_TYPE else types.boolean
-    scalar = context.cast(builder, value, source, element)
-    first = builder.insert_element(target.llvm(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INDICES([0] * LANES))
+    return fill(builder, context.cast(builder, value, source, element))
+
+
+def fill(builder: Any, scalar: Any) -> Any:
+    """Emit a vector with one value in every lane."""
+    empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, INDICES([0] * LANES))
 
 
 def call_llvm(builder: Any, name: str, result: ir.Type, *values: Any) -> Any:

@@ -36,12 +36,14 @@ class Window(Record):
     views: int  # Vectors per frame: one, or one per action for a general φ(s, a).
     reals: int  # D, the number of real-valued features; the others are binary.
     capacity: int  # The most binary features that a vector may have active.
+    oldest: int  # The first and the last frame that `history` may hold.
+    newest: int
     vector: int  # Where the set is in a reading.
     real_offset: int
     real_rows: Ints  # [D]
     values: Floats  # [RING, views, D]
     history: Words  # [views, F, 2]: bit t % RING says that the feature was active at frame t.
-    seen: Words  # [views, words]: the features with any history.
+    seen: Words  # [views, words]: the features that may have any history.
     active: Ints  # [RING, views, capacity]
     changed: Ints  # [RING, views, 2·capacity]: the features that differ from the frame before,
     signs: Floats  # and by how much.

@@ -25,7 +25,7 @@ from numba.extending import (
 from numpy.typing import DTypeLike, NDArray
 
 from horde.engine import kernel
-from horde.engine.lanes import LANES, LANES_TYPE, Lanes, call_llvm, instruction
+from horde.engine.lanes import INDICES, LANES, LANES_TYPE, Lanes, call_llvm, fill, instruction
 
 CACHE_LINE = 64
 
@@ -159,11 +159,24 @@ def _lanes_at(builder: Any, pointer: Any, index: Any) -> Any:
 
 
 def _gather(builder: Any, values: Any, indices: Any) -> Any:
-    result = LANES_TYPE.llvm(ir.Undefined)
-    for i in range(LANES):
-        index = builder.load(builder.gep(indices, [_I64(i)]))
-        result = builder.insert_element(result, builder.load(builder.gep(values, [index])), _I32(i))
-    return result
+    """Lanes mostly read one and the same value, which then takes one load."""
+    cell = cgutils.alloca_once(builder, LANES_TYPE.llvm)
+    wanted = builder.load(builder.bitcast(indices, INDICES.as_pointer()), align=4)
+    differing = builder.icmp_signed("!=", wanted, fill(builder, builder.load(indices)))
+    word = builder.bitcast(differing, ir.IntType(LANES))
+
+    def value(i: int) -> Any:
+        return builder.load(builder.gep(values, [builder.load(builder.gep(indices, [_I64(i)]))]))
+
+    with builder.if_else(cgutils.is_null(builder, word)) as (alike, otherwise):
+        with alike:
+            builder.store(fill(builder, value(0)), cell)
+        with otherwise:
+            result = LANES_TYPE.llvm(ir.Undefined)
+            for i in range(LANES):
+                result = builder.insert_element(result, value(i), _I32(i))
+            builder.store(result, cell)
+    return builder.load(cell)
 
 
 def _prefetch(builder: Any, pointer: Any, index: Any) -> None:

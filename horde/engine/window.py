@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from horde.engine import kernel
 from horde.engine.lanes import LANES, from_bits, lane, splat, where
 from horde.engine.layout import RING, SPAN, TAPE, Window, window_at
-from horde.engine.memory import Floats, Words, funnel, load, skip, store
+from horde.engine.memory import Floats, Words, funnel, load, lowest_bit, skip, store
 
 
 @kernel.inline
@@ -39,17 +39,31 @@ def spells(history: Words, row: int, first: int) -> int:
 
 
 @kernel.inner
-def _forget(window: Window, frame: int, view: int) -> None:
-    """Empty the place of `frame`, which holds an old frame or a supposed one."""
+def _forget_old(window: Window, first: int) -> None:
+    """Keep the history of only the SPAN frames before `first`, so that as many more have room."""
+    older_half, later = ((first - SPAN) >> 6) & 1, -1 << (first & 63)
+    for view in range(window.views):
+        history, seen = history_of(window, view), skip(window.seen, view * window.words)
+        for i in range(window.words):
+            word, left = seen[i], 0
+            while word:
+                bit = lowest_bit(word)
+                word &= word - 1
+                halves = skip(history, 2 * (64 * i + bit))
+                halves[older_half] &= later
+                halves[1 - older_half] &= ~later
+                left |= (halves[older_half] | halves[1 - older_half] != 0) << bit
+            seen[i] = left
+    window.oldest = first - SPAN
+
+
+@kernel.inner
+def _take_back(window: Window, frame: int, view: int) -> None:
+    """Empty the place of a frame that was only supposed."""
     at = place(window, frame, view)
-    history, seen = history_of(window, view), skip(window.seen, view * window.words)
-    active = skip(window.active, at * window.capacity)
-    word, others = (frame >> 6) & 1, ~(1 << (frame & 63))
+    history, active = history_of(window, view), skip(window.active, at * window.capacity)
     for i in range(window.counts[2 * at]):
-        row = active[i]
-        history[2 * row + word] &= others
-        gone = history[2 * row] | history[2 * row + 1] == 0
-        seen[row >> 6] &= ~(gone << (row & 63))
+        history[2 * active[i] + ((frame >> 6) & 1)] &= ~(1 << (frame & 63))
 
 
 @kernel.inner
@@ -62,14 +76,17 @@ def _note_binary(window: Window, frame: int, view: int, rows: NDArray[np.int32])
     word, bit = (frame >> 6) & 1, 1 << (frame & 63)
     word_before, bit_before = ((frame - 1) >> 6) & 1, 1 << ((frame - 1) & 63)
 
-    # Changes cannot be predicted, so each is written first and then counted or not.
     count, came = len(rows), 0
     for i in range(count):
-        row = rows[i]
-        seen[row >> 6] |= 1 << (row & 63)
-        history[2 * row + word] |= bit
-        active[i] = changed[came] = row
-        came += history[2 * row + word_before] & bit_before == 0
+        active[i] = rows[i]
+        history[2 * rows[i] + word] |= bit
+
+    # Changes cannot be predicted, so each is written first and then counted or not.
+    for i in range(count):
+        changed[came] = active[i]
+        came += history[2 * active[i] + word_before] & bit_before == 0
+    for i in range(came):
+        seen[changed[i] >> 6] |= 1 << (changed[i] & 63)
 
     changes = came
     previous = skip(window.active, before * window.capacity)
@@ -135,13 +152,17 @@ def push(
     """
     for number in range(len(windows)):
         window = window_at(windows[number], 0)
+        if first + len(starts) > window.oldest + RING:
+            _forget_old(window, first)
         for i in range(len(starts)):
+            again, window.newest = first + i <= window.newest, max(first + i, window.newest)
             for view in range(window.views):
                 vector = window.vector + view
                 rows = indices[starts[i, vector] : starts[i, vector + 1]]
                 if min(len(rows), window.size) >= window.capacity:
                     return number
-                _forget(window, first + i, view)
+                if again:
+                    _take_back(window, first + i, view)
                 _note_binary(window, first + i, view, rows)
                 values = skip(window.values, place(window, first + i, view) * window.reals)
                 for j in range(window.reals):
