@@ -1,8 +1,8 @@
 """Kill a real server with SIGKILL at seeded points, and compare it with one that never stopped.
 
 Frames and changes to questions keep coming, checkpoints are written ten times a second and the
-log is trimmed, so kills land in all of these. Any weight more than 1e-5 off stops the run.
-Each kill costs a server start, so the hundred take about ten minutes.
+log is trimmed, so kills land in all of these. A weight or prediction more than 1e-5 off stops the
+run. Each kill costs a server start, so the hundred take about ten minutes.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def main():
     print(
         f"{len(outcomes)} kills, {sum(o.mid_checkpoint for o in outcomes)} of them mid-checkpoint"
     )
-    print(f"largest difference in a prediction: {max(o.difference for o in outcomes):.2g}")
+    print(f"largest relative difference in a prediction: {max(o.difference for o in outcomes):.2g}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from tests.servers import serve
 class Kill(NamedTuple):
     step: int
     mid_checkpoint: bool
-    difference: float  # The largest between the two sets of predictions, after the restart.
+    difference: float  # The largest between two predictions, relative to those above 1.
 
 
 def kills(folder, count, seed):
@@ -41,7 +41,8 @@ def kills(folder, count, seed):
                     unanswered(client)
                 assert_same(client, twin)
                 ours, theirs = (each.predictions()["predictions"] for each in (client, twin))
-            yield Kill(found, mid_checkpoint, max(abs(ours[q] - theirs[q]) for q in theirs))
+            differences = (abs(ours[q] - v) / max(abs(v), 1) for q, v in theirs.items())
+            yield Kill(found, mid_checkpoint, max(differences))
 
 
 def _until_dead(client, twin, events, calm, killer):

@@ -110,8 +110,9 @@ def assert_same(horde, twin, tolerance=1e-5, names=None):
         ours, theirs = horde.question(name), twin.question(name)
         for field in ("status", "step_size", "algorithm"):
             assert ours[field] == theirs[field], (name, field)
-        numbers = [[each[m] for m in ("prediction", *MEASURES)] for each in (ours, theirs)]
-        assert_close(*np.array(numbers, float), 10 * tolerance, name)
+        for fields, allowed in ((["prediction"], tolerance), (MEASURES, 10 * tolerance)):
+            numbers = [[each[field] for field in fields] for each in (ours, theirs)]
+            assert_close(*np.array(numbers, float), allowed, name)
         assert_close(horde.weights(name), twin.weights(name), tolerance, name)
 
 
