@@ -1,5 +1,6 @@
 import gc
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -160,6 +161,7 @@ def test_memory_stays_flat_while_questions_come_and_go():
             rig.add(question(reward=reward, features=[{"raw": f"prev(ir) + {i}"}]))
             rig.read(*lights(i), predict=lambda *_: np.zeros(1, np.float32))
             rig.sensing.remove(["q"])
+        sys._clear_type_cache()  # It holds on to some thousands of attribute names.
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
@@ -169,5 +171,5 @@ def test_memory_stays_flat_while_questions_come_and_go():
         before, after = churn(range(20, 70)), churn(range(70, 370))
     finally:
         tracemalloc.stop()
-    assert after - before < 5000  # One leaked object a round would be over 10,000.
+    assert after - before < 2500  # One leaked object a round would be over 10,000.
     assert rig.reading.signals.shape[1] <= 6
