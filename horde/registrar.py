@@ -167,10 +167,6 @@ class Registrar:
         serials = [self.registry.serials[name] for name in names]
         if self._store is not None:
             self._store.catalogue.remove(serials)
-            if any(self.registry[name].features.predictions for name in names):
-                # Features fed by pred() began their history with their first user. That is the
-                # one thing that a removed question leaves to others, and the log forgets it.
-                self._store.checkpoint_soon()
         self._learner.remove([name for name in names if name not in self.backfill])
         self.backfill.drop(names)
         self.registry.remove(names)

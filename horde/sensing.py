@@ -64,7 +64,7 @@ class Sensing:
 
     A history never depends on which other questions exist. That of a question, or of a list written
     in place, starts when the question is born. The spec's named sets keep theirs running all the
-    time, except that one which feeds on pred() can only run while some question uses it.
+    time, except those that feed on pred(), which count as written in place.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -73,15 +73,15 @@ class Sensing:
         self._layout = Layout(spec.sensors)
         self._graph = Graph(self._layout)
         self._columns = Columns(self._graph)
-        self._named = {listed.key for listed in spec.features.values()}
+        running = [listed for listed in spec.features.values() if not listed.flags & terms.PRED]
+        self._running = {listed.key for listed in running}
         self._sets: dict[str, FeatureSet] = {}
         self._tables = Tables(())
         self._questions: dict[str, tuple[Question, str, FeatureSet]] = {}
         self._inputs = np.zeros((0, self._graph.width))
-        for listed in spec.features.values():
-            if not listed.flags & terms.PRED:
-                for term, view in viewed_inputs(listed):
-                    self._keep_running(term, view)
+        for listed in running:
+            for term, view in viewed_inputs(listed):
+                self._keep_running(term, view)
 
     @property
     def levels(self) -> list[list[tuple[str, int]]]:
@@ -201,8 +201,8 @@ class Sensing:
 
     def _feature_set(self, listed: FeatureList, scope: str) -> FeatureSet:
         key = listed.key
-        if key in self._named:
-            scope = key if listed.flags & terms.PRED else _SPEC_SCOPE
+        if key in self._running:
+            scope = _SPEC_SCOPE
         elif listed.flags & terms.HISTORY:
             key = f"{key}-{scope}"
         if key not in self._sets:

@@ -135,6 +135,19 @@ def test_a_slow_checkpoint_keeps_what_pred_reads_in_time(tmp_path, asked):
             assert_same(revived, horde)
 
 
+def test_a_removed_question_leaves_nothing_in_features_that_read_pred(tmp_path):
+    fed = ["bias", {"raw": ['ema(prev(pred("light@1")), 0.01)']}]
+    spec = SPEC | {"features": SPEC["features"] | {"fed": fed}}
+    with Horde(spec, data=tmp_path / "data") as horde:
+        horde._store.checkpoint_due = lambda: False
+        for name, start in (("first", 0), ("second", 100)):
+            horde.add({"name": name, "reward": "light", "discount": 0.5, "features": "fed"})
+            horde.feed(FRAMES[start : start + 100])
+        horde.remove("first")
+        with Horde(spec, data=as_if_killed(tmp_path / "data", tmp_path / "killed")) as revived:
+            assert_same(revived, horde)
+
+
 def test_a_log_that_ends_before_a_checkpoints_last_part_is_refused(tmp_path):
     with Horde(SPEC, data=tmp_path / "data") as horde:
         horde.feed(FRAMES[:100])
