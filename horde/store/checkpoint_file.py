@@ -100,13 +100,12 @@ class CheckpointFile:
         with zipfile.ZipFile(self._path) as archive:
             return _arrays(archive, self.manifest["context"])
 
-    def parts(self, names: set[str], step: int) -> Iterator[Part]:
-        """Yield the parts of one step that hold any of these questions."""
-        after = step - self.mark.step
+    def parts(self, names: set[str]) -> Iterator[Part]:
+        """Yield the parts that hold any of these questions, in the order of their steps."""
         with zipfile.ZipFile(self._path) as archive:
-            for part in self.manifest["parts"]:
-                if part["after"] == after and not names.isdisjoint(part["names"]):
-                    yield Part(part["names"], _arrays(archive, part["arrays"]), after)
+            for part in sorted(self.manifest["parts"], key=lambda part: part["after"]):
+                if not names.isdisjoint(part["names"]):
+                    yield Part(part["names"], _arrays(archive, part["arrays"]), part["after"])
 
 
 def _arrays(archive: zipfile.ZipFile, members: Mapping[str, str]) -> dict[str, NDArray[Any]]:

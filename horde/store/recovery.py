@@ -4,12 +4,13 @@ A checkpoint's parts are of different steps. Each is loaded when its step comes,
 whatever its questions have learned on the way there.
 """
 
-from collections import deque
+import heapq
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from horde.changes import Change
 from horde.frames import Frame
+from horde.learner import Part
 from horde.lesson import Lesson
 from horde.protocols import Restorable
 from horde.spec import Question, Spec
@@ -17,6 +18,8 @@ from horde.store.catalogue import Catalogue, Row
 from horde.store.checkpoint_file import CheckpointFile
 from horde.store.checkpoints import BEGINNING
 from horde.store.log import FrameReader
+
+Event = tuple[int, int, Part | Change | Lesson]  # With its revision and its step.
 
 
 class Recovery:
@@ -36,7 +39,6 @@ class Recovery:
         self._mark = BEGINNING if base is None else base.mark
         live = (row for row in rows if row.joined is not None)
         self._rows = sorted(live, key=lambda row: (row.revision, row.serial))
-        self._saved = [row for row in self._rows if row.revision <= self._mark.revision]
         self._changes = catalogue.changes(self._rows, self._mark.revision)
         # Rows hold today's settings. Those to start from are what the first change replaced.
         self._original = {c.change.before.name: c.change.before for c in reversed(self._changes)}
@@ -48,31 +50,22 @@ class Recovery:
         on_frames: Callable[[list[Frame]], None] = lambda frames: None,
     ) -> None:
         """Fill an empty learner with the state after `until` frames."""
-        step, base = self._mark.step, self._base
-        names = {row.question.name for row in self._saved}
-        loads = deque(() if base is None else base.steps)
+        step = self._mark.step
 
-        def learn(stop: int) -> None:
-            nonlocal step
+        def advance(stop: int) -> None:
             for frames in self._log.read(step, stop):
                 learner.learn(frames)
                 on_frames(frames)
-            step = stop
 
-        def advance(stop: int) -> None:
-            while base is not None and loads and loads[0] <= stop:
-                learn(loads.popleft())
-                for part in base.parts(names, step):
-                    learner.load(part)
-            learn(stop)
-
-        if base is not None:
-            for born, group in groupby(self._saved, lambda row: row.born):
-                learner.add([self._at_first(row) for row in group], born)
-            learner.load_context(base.context())
-        for _, event_step, event in sorted(self._events(), key=lambda event: event[0]):
+        # A part was saved before any change of the same step.
+        logged = sorted(self._events(), key=lambda event: event[0])
+        events = heapq.merge(self._load(learner), logged, key=lambda event: (event[1], event[0]))
+        for _, event_step, event in events:
             advance(event_step)
-            if isinstance(event, Change):
+            step = event_step
+            if isinstance(event, Part):
+                learner.load(event)
+            elif isinstance(event, Change):
                 event.apply(learner)
             else:
                 # One that was added live has no past to learn, and this simply adds it.
@@ -80,7 +73,19 @@ class Recovery:
                 event.join(learner)
         advance(until)
 
-    def _events(self) -> Iterator[tuple[int, int, Change | Lesson]]:
+    def _load(self, learner: Restorable) -> Iterator[Event]:
+        """Add the checkpoint's questions, and return their parts, to be read as they are needed."""
+        if self._base is None:
+            return iter(())
+        step, revision = self._mark
+        saved = [row for row in self._rows if row.revision <= revision]
+        for born, group in groupby(saved, lambda row: row.born):
+            learner.add([self._at_first(row) for row in group], born)
+        learner.load_context(self._base.context())
+        parts = self._base.parts({row.question.name for row in saved})
+        return ((revision, step + part.after, part) for part in parts)
+
+    def _events(self) -> Iterator[Event]:
         yield from self._changes
         later = (row for row in self._rows if row.revision > self._mark.revision)
         for (revision, joined, born), group in groupby(later, _arrival):
