@@ -69,7 +69,7 @@ def twin():
     return horde
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_horde_that_keeps_stopping_goes_on_as_one_that_never_did(tmp_path, seed):
     rng, twin = np.random.default_rng(seed), Horde(SPEC)
     folder = tmp_path / "first"
@@ -189,7 +189,7 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(folder, twin, 
 
 
 def test_no_flipped_bit_in_a_checkpoint_changes_an_answer(tmp_path, folder, twin):
-    for number, where in enumerate(np.random.default_rng(0).random(8)):
+    for number, where in enumerate(np.random.default_rng(0).random(12)):
         copy = as_if_killed(folder, tmp_path / f"copy{number}")
         flip(checkpoints(copy)[-1], where)
         with Horde(SPEC, data=copy) as horde:
