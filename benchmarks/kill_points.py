@@ -6,11 +6,8 @@ run. Each kill costs a server start, so the hundred take about ten minutes.
 """
 
 import argparse
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.core.killing import kills
 

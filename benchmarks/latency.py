@@ -28,7 +28,7 @@ from websockets.sync.server import serve as serve_websockets
 from horde_api.bench.timing import WARM_UP_STEPS, time_steps, warmed_up
 from horde_api.bench.workloads import workload
 from hordeclient import Client
-from tests.server.support import DeafSocket
+from tests.server.support import DeafSocket, open_socket, robot
 from tests.servers import serve
 
 PERIOD = 0.1
@@ -36,17 +36,6 @@ PERIOD = 0.1
 
 def packed(frames, count):
     return [msgpack.packb(frame, default=np.ndarray.tolist) for frame in islice(frames, count)]
-
-
-def open_socket(url):
-    return connect(url, proxy=None, compression=None, max_size=None)
-
-
-@contextmanager
-def robot(server, query):
-    with open_socket(f"{server.ws_url}/v1/stream?{query}") as socket:
-        socket.recv()
-        yield socket
 
 
 @contextmanager
@@ -107,7 +96,7 @@ def echo_socket():
     process = context.Process(target=echo, args=[ports], daemon=True)
     process.start()
     try:
-        with open_socket(f"ws://127.0.0.1:{ports.get()}") as socket:
+        with connect(f"ws://127.0.0.1:{ports.get()}", proxy=None, compression=None) as socket:
             yield socket
     finally:
         process.terminate()
@@ -160,7 +149,7 @@ def nothing(server, done):
 
 def reader_of_all(server, done):
     count = 0
-    with open_socket(f"{server.ws_url}/v1/watch") as socket:
+    with open_socket(server, "/v1/watch") as socket:
         while not done.is_set():
             count += bool(socket.recv(decode=False))
     return f"it read {count} messages"

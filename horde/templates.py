@@ -48,9 +48,6 @@ class Template:
         used = set(_PLACEHOLDER.findall(repr(self._body.get(key))))
         return math.prod(len(values) for name, values in self._variables.items() if name in used)
 
-    def first(self) -> Any:
-        return _fill(self._body, {name: values[0] for name, values in self._variables.items()})
-
     def __iter__(self) -> Iterator[Any]:
         if not self._variables:
             yield self._body

@@ -1,5 +1,6 @@
 """Real servers on loopback, for any test: in a process of their own, or on threads of this one."""
 
+import ipaddress
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import psutil
 
 START_SECONDS = 300  # The first start compiles the kernels.
 
@@ -130,3 +132,15 @@ def serve_in_thread(spec, token=None, read_token=None, *, access=None, port=0, *
         address.call = server.call
         with address.http:
             yield address
+
+
+def assert_only_loopback(processes):
+    addresses = []
+    for process in processes:
+        if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            # The dashboard's process is the one that asks cloud metadata services.
+            assert not any(word.endswith("dashboard.py") for word in process.cmdline())
+            addresses += [each.laddr.ip for each in process.net_connections()]
+    assert addresses
+    for address in addresses:
+        assert ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback

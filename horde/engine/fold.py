@@ -17,6 +17,7 @@ from horde.engine.rewind import (
     OF_TRACE,
     coefficient,
     inside,
+    padded,
     rewind,
     tabulate,
 )
@@ -162,7 +163,7 @@ def _update_rows(
     from_u = carries and block.provisional != 0 and vector != TRACE
     lasts = not carries or vector == THETA or (vector == SECOND and block.gradient != 0)
     live = skip(block.live, slot * window_at(block.window, 0).words)
-    lanes, own = (width + LANES - 1) // LANES * LANES, inside(width)
+    lanes, own = padded(width), inside(width)
     rows, row_spells, sums = work.rows, work.spells, work.sums
     ahead = max(2, LINES_AHEAD * LANES // lanes)
     for i in range(first, stop):
@@ -242,7 +243,7 @@ def _add_reals(block: Block, vector: int, action: int, used: int, work: Work) ->
     """Add Σₖ coefficientₖ·valueₖ to the row of each real-valued feature."""
     window = window_at(block.window, 0)
     array, width = rows_of(block, vector, slot_of(block, action))
-    lanes, own = (width + LANES - 1) // LANES * LANES, inside(width)
+    lanes, own = padded(width), inside(width)
     count, view = 0, view_of(window, action)
     while used:
         work.rows[count] = lowest_bit(used)

@@ -82,6 +82,12 @@ def _rescale_w(block: Block, chunk: int, n: int, scale: Lanes, work: Work) -> No
 
 
 @kernel.inline
+def padded(width: int) -> int:
+    """Return the lanes of the whole chunks that cover a row."""
+    return (width + LANES - 1) // LANES * LANES
+
+
+@kernel.inline
 def inside(width: int) -> Mask:
     """Return the lanes of a load that belong to its row: in a narrow array the next rows follow."""
     return from_bits((1 << min(width, LANES)) - 1)
@@ -93,7 +99,7 @@ def tabulate(block: Block, vector: int, action: int, n: int, width: int, work: W
 
     Return a word whose bit k says that some lane's is not zero.
     """
-    lanes, used = (width + LANES - 1) // LANES * LANES, 0
+    lanes, used = padded(width), 0
     for j in range(0, lanes, LANES):
         total = splat(0.0)
         store(work.sums, j, total)

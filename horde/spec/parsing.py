@@ -97,7 +97,7 @@ class _Reader:
         for position, template in enumerate(templates):
             if template.count > 1:
                 spent_on.clear()
-                self.question(position, template.first())
+                self.question(position, next(iter(template)))
                 by_field: Counter[str] = Counter()
                 for place, size in spent_on.items():
                     by_field[re.split(r"\W", place)[0]] += size

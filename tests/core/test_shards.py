@@ -1,6 +1,5 @@
 """Real Ray processes give the answers of one process. All tests share one start of Ray."""
 
-import ipaddress
 import os
 import signal
 
@@ -17,6 +16,7 @@ from tests.core.world import (
     slow_checkpoint,
     stream,
 )
+from tests.servers import assert_only_loopback
 
 pytest.importorskip("ray")
 
@@ -96,15 +96,3 @@ def test_a_folder_moves_between_one_process_and_shards_with_a_backfill(tmp_path,
     with Horde(SPEC, data=tmp_path) as horde:
         horde.feed(FRAMES[400:])
         assert_same_reads(horde, twin)
-
-
-def assert_only_loopback(processes):
-    addresses = []
-    for process in processes:
-        if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            # The dashboard's process is the one that asks cloud metadata services.
-            assert not any(word.endswith("dashboard.py") for word in process.cmdline())
-            addresses += [each.laddr.ip for each in process.net_connections()]
-    assert addresses
-    for address in addresses:
-        assert ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
-from ipaddress import ip_address
 
 import psutil
 import pytest
@@ -25,7 +24,7 @@ from tests.server.support import (
     robot,
     status,
 )
-from tests.servers import ServerProcess, serve
+from tests.servers import ServerProcess, assert_only_loopback, serve
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
@@ -126,10 +125,7 @@ def test_the_data_goes_to_the_working_folder_unless_told(tmp_path):
 def test_shards_answer_on_loopback_only_and_end_with_the_server(tmp_path):
     with serve(SPEC, tmp_path, "--ray", "local", "--shards", 2) as server, Horde(SPEC) as twin:
         family = psutil.Process(server.process.pid).children(recursive=True)
-        sockets = [each for process in family for each in process.net_connections()]
-        assert sockets and all(
-            ip_address(each.laddr.ip.removeprefix("::ffff:")).is_loopback for each in sockets
-        )
+        assert_only_loopback(family)
         with robot(server, "watch=*") as socket:
             reply = exchange(socket, frames(50))
         assert reply["predictions"] == pytest.approx(dict(twin.feed(frames(50))), rel=1e-5)
