@@ -2,12 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite.binding import Linkage
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler as Pipeline
 from numba.extending import register_jitable
@@ -22,11 +26,10 @@ _OPTIONS = {"error_model": "numpy", "boundscheck": CHECKED}
 
 
 class Compiler:
-    """Decorators for one family of kernels, whose sources are the files matching `patterns`.
+    """Decorators for one family of kernels. `patterns` match the files that extend numba for it.
 
-    numba notices an edit only in a kernel's own file, so the cache folder is named after the
-    contents of the whole family. Kernels release the GIL, divide as NumPy does, and get no
-    fast-math flags, since those break tests for NaN.
+    A kernel is compiled again when those change, or anything that it reaches by name. Kernels
+    release the GIL, divide as NumPy does, and get no flag that would break a test for NaN.
     """
 
     def __init__(self, *patterns: str) -> None:
@@ -41,8 +44,10 @@ class Compiler:
         # numba reads this global setting while it decorates; other users of numba keep theirs.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
         try:
-            compiler = numba.njit(cache=self._folder is not None, nogil=True, **_OPTIONS)
-            return cast(Function, compiler(function))
+            dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+            if self._folder is not None:
+                dispatcher._cache = _CacheByContents(function)
+            return cast(Function, dispatcher)
         finally:
             numba.config.CACHE_DIR = theirs
 
@@ -63,6 +68,49 @@ class Compiler:
         register_jitable(**_OPTIONS, forceinline=True, _nrt=False, pipeline_class=_InnerPipeline)(
             function
         )
+
+
+class _CacheByContents(FunctionCache):  # type: ignore[misc]
+    """numba's own goes by the date of the kernel's file, and misses edits to what it calls."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        function = self._py_func
+        digest = hashlib.sha256("\n".join(_contents(function, set())).encode()).hexdigest()
+        name = f"{function.__module__}.{function.__name__}-{digest[:16]}-{sys.implementation.cache_tag}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, digest)
+        return super().load_overload(*arguments)
+
+
+def _contents(value: Any, seen: set[int]) -> Iterator[str]:
+    """Spell out a kernel and all that it reaches, without comments or line numbers."""
+    value = getattr(value, "py_func", None) or getattr(value, "_defn", value)
+    if isinstance(value, tuple | list | dict):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _contents(item, seen)
+    elif isinstance(value, int | float | str | np.generic | np.ndarray | None):
+        yield repr(value)
+    elif isinstance(value, type):
+        yield f"{value.__name__} {getattr(value, 'dtype', '')} {getattr(value, '_fields', '')}"
+    elif isinstance(value, FunctionType) and id(value) not in seen:
+        seen.add(id(value))
+        if value.__module__.partition(".")[0] not in ("numba", "numpy", "llvmlite"):
+            yield from _code(value.__code__, value, seen)
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            yield from _contents([cells, value.__defaults__, value.__annotations__], seen)
+
+
+def _code(code: CodeType, function: FunctionType, seen: set[int]) -> Iterator[str]:
+    yield f"{code.co_code.hex()} {code.co_names}"
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code(constant, function, seen)
+        elif constant is None or constant is not function.__doc__:
+            yield from _contents(constant, seen)
+    for name in filter(function.__globals__.__contains__, code.co_names):
+        named = function.__globals__[name]
+        if isinstance(named, ModuleType) and named.__name__.startswith(__package__):
+            named = [vars(named).get(attribute) for attribute in code.co_names]
+        yield from _contents(named, seen)
 
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]

@@ -52,7 +52,9 @@ class Formula:
         out = np.empty((rows, self.size))
         program = self._graph.programs[0].rows
         if len(program) or self._address >= self._graph.width:
-            kernel.run_rows(self._graph.memory, program, inputs, self._address, out)
+            given = np.arange(self._graph.width, dtype=np.uint32)
+            wanted = np.arange(self._address, self._address + self.size, dtype=np.uint32)
+            kernel.run_rows(self._graph.memory, program, inputs, given, wanted, out)
         else:  # A bare column needs no kernel, and so no wait for one to compile.
             out[:] = inputs[:, self._address : self._address + self.size]
         return out if self.size > 1 else out[:, 0]

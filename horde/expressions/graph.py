@@ -199,4 +199,5 @@ def _cells(term: Term) -> int:
     """Room for the output and, after it, for any history."""
     if term.op == "prev":
         return int(term.size * (1 + term.value) + 1)
-    return 2 * term.size + 1 if term.op in kernel.RUNNING else term.size
+    kept = kernel.RUNNING_CELLS.get(term.op)
+    return term.size if kept is None else (1 + kept) * term.size + 1

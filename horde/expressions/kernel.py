@@ -7,16 +7,19 @@ An operation with a history keeps it just after its output: the number of frames
 first frame, then the past values.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from horde.expressions import arithmetic
 from horde.jit import Compiler
 
-compiler = Compiler("expressions/arithmetic.py", "expressions/kernel.py")
+compiler = Compiler()
 
 Memory = NDArray[np.float64]
 Rows = NDArray[np.int32]
+Addresses = NDArray[np.uint32]
 
 ROW = 9
 
@@ -28,9 +31,13 @@ SKIP, COPY, JOIN, PREV, RECALL, RECORD, EMA, PLAUSIBLE, SUM, MEAN, MIN, MAX, ARG
     _ELEMENTWISE, _ELEMENTWISE + 14
 )
 REDUCTIONS = {"sum": SUM, "mean": MEAN, "min": MIN, "max": MAX, "argmin": ARGMIN, "argmax": ARGMAX}
-RUNNING = {"ema": EMA, "plausible": PLAUSIBLE}  # Each keeps one number per element.
+RUNNING = {"ema": EMA, "plausible": PLAUSIBLE}
+RUNNING_CELLS = {"ema": 1, "plausible": 4}  # The numbers that each keeps per element.
 
-WILD, REACH_GROWTH, REACH_KEPT = 20.0, 4.0, 0.999
+# See `_plausible`. The first two are in widths: of a range, and of the readings so far.
+WILD, WILD_WITHOUT_RANGE = 10.0, 100.0
+SETTLING, LONGEST_GLITCH = 32, 12  # Frames.
+RECURRING, BURSTS_KEPT = 3, 1 - 1e-6
 
 _apply = compiler.inline(arithmetic.apply)
 
@@ -98,27 +105,32 @@ def _ema(memory: Memory, program: Rows, row: int, commit: bool) -> None:
 
 @compiler.inline
 def _plausible(memory: Memory, program: Rows, row: int, commit: bool) -> None:
-    """Pass x on, unless z, its place in its range, is WILD times beyond its recent reach.
+    """Pass x on, unless it lies WILD widths from the middle of all that was passed on before.
 
-    Every reading widens that reach, but only fourfold. So a glitch is left out, while readings
-    that stay far beyond a range, or keep coming back, are soon taken as they are. Infinity is
-    no glitch: it is how a ranger says that nothing is in sight.
+    What lasts or recurs is no glitch, and is passed on from then on, after a cut too. Nor is
+    infinity: it is how a ranger says that nothing is in sight. The operands b and c are the
+    sensor's range, or equal if it has none.
     """
     out, size = program[row, 1], program[row, 2]
-    held = _frames_held(memory, out, size)
+    frames, ranged = memory[out + size], memory[program[row, 5]] < memory[program[row, 7]]
     for i in range(size):
-        z = abs(memory[program[row, 5] + i * program[row, 6]])
-        reach = memory[out + size + 1 + i] if held else 1.0
-        memory[out + i] = (
-            memory[program[row, 3] + i * program[row, 4]]
-            if not WILD * reach < z < np.inf
-            else np.nan
-        )
+        x, at = memory[program[row, 3] + i * program[row, 4]], out + size + 1 + 4 * i
+        low, high, lasted, bursts = memory[at], memory[at + 1], memory[at + 2], memory[at + 3]
+        if not frames:
+            low = memory[program[row, 5]] if ranged else np.inf
+            high = memory[program[row, 7]] if ranged else -np.inf
+        reach = (high - low) * (WILD if ranged else WILD_WITHOUT_RANGE * (frames >= SETTLING))
+        wild = 0 < reach < abs(x - (low + high) / 2) < np.inf
+        bursts, lasted = BURSTS_KEPT * bursts + (wild and not lasted), (lasted + 1) * wild
+        glitch = wild and lasted <= LONGEST_GLITCH and bursts < RECURRING - 0.5
+        memory[out + i] = np.nan if glitch else x
         if commit:
-            reached = min(z, REACH_GROWTH * reach) if z < np.inf else 0.0
-            memory[out + size + 1 + i] = max(1.0, REACH_KEPT * reach, reached)
+            if abs(x) < np.inf and not glitch:
+                low, high = min(low, x), max(high, x)
+            memory[at], memory[at + 1] = low, high
+            memory[at + 2], memory[at + 3] = lasted * glitch, bursts * (glitch or not wild)
     if commit:
-        memory[out + size] = held + 1
+        memory[out + size] = frames + 1
 
 
 @compiler.inner
@@ -152,7 +164,7 @@ def run(memory: Memory, program: Rows, commit: bool) -> None:
 
 
 @compiler.inner
-def gather(memory: Memory, addresses: NDArray[np.uint32], out: NDArray[np.float32]) -> None:
+def gather(memory: Memory, addresses: Addresses, out: NDArray[np.floating[Any]]) -> None:
     for i in range(len(addresses)):
         out[i] = memory[addresses[i]]
 
@@ -171,11 +183,12 @@ def run_stage(
 
 
 @compiler.entry
-def run_rows(memory: Memory, program: Rows, inputs: Memory, address: int, out: Memory) -> None:
-    """Evaluate one frame per row of `inputs`, and keep the numbers at `address` from each."""
+def run_rows(
+    memory: Memory, program: Rows, inputs: Memory, given: Addresses, wanted: Addresses, out: Memory
+) -> None:
+    """Evaluate a frame for each row of `inputs`, whose columns go to the `given` addresses."""
     for row in range(len(inputs)):
-        for i in range(inputs.shape[1]):
-            memory[i] = inputs[row, i]
+        for i in range(len(given)):
+            memory[given[i]] = inputs[row, i]
         run(memory, program, True)
-        for i in range(out.shape[1]):
-            out[row, i] = memory[address + i]
+        gather(memory, wanted, out[row])

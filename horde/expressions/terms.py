@@ -198,11 +198,9 @@ def readings(terms: Iterable[Term]) -> Iterator[tuple[str, int]]:
             yield from readings(term.args)
 
 
-def plausible(x: Term, low: float, high: float, scale: bool = False) -> Term:
-    """Return x, or with `scale` its place from −1 to 1 in a range; but missing where it is wild."""
-    centred = operation("sub", x, constant((low + high) / 2))
-    z = operation("mul", centred, constant(2 / (high - low)))
-    return _node("plausible", (z if scale else x, z), x.size, history=x.size)
+def plausible(x: Term, span: tuple[float, float] | None) -> Term:
+    """Return x, but missing where it is a glitch, by its range if it has one."""
+    return _node("plausible", (x, *map(constant, span or (0, 0))), x.size, history=4 * x.size)
 
 
 # Operations whose result is no larger for a wild operand.
@@ -211,8 +209,8 @@ _BOUNDED = ("eq", "ne", "lt", "le", "gt", "ge", "not", "missing", "argmin", "arg
 
 def guarded(term: Term, ranges: Mapping[str, tuple[float, float] | None]) -> Term:
     """Return the term with each sensor whose size can reach its result made `plausible`."""
-    if term.op == "sensor" and (span := ranges[term.value[0]]):
-        return plausible(term, *span)
+    if term.op == "sensor":
+        return plausible(term, ranges[term.value[0]])
     if not term.args or term.op in _BOUNDED:
         return term
     return with_args(term, [guarded(arg, ranges) for arg in term.args])

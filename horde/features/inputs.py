@@ -1,72 +1,65 @@
 """The numbers that a feature list is made from, for learners that make features of their own."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import accumulate
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 from horde.expressions import terms
 from horde.expressions.terms import Term
-from horde.features.lists import Axis, FeatureList
+from horde.features.lists import FeatureList
 
-GROUP = 64  # The most inputs that are read together.
-
-
-class Input(NamedTuple):
-    term: Term
-    scaled: bool  # It usually lies in [−1, 1].
+MOST_CODES = 256  # A category with more values is read as one number.
+SCAN, SECTORS = 16, 12  # An array with a range and so many values may be a scan.
 
 
-class _Source(NamedTuple):
-    axis: Axis
-    scaled: bool
-    codes: int  # For a category, how many values it has, each an input. Otherwise 1.
-
-
+@dataclass(frozen=True)
 class Inputs:
-    """A list's distinct inputs, in groups of neighbours. Only the groups in use are spelt out."""
+    """In an order that does not depend on how they were listed."""
 
-    def __init__(self, listed: FeatureList) -> None:
-        sources: dict[Term, _Source] = {}
-        for part in listed.parts:
-            for axis in part.axes:
-                if not axis.term.flags & terms.CHOICE:
-                    ranged = part.kind != "real"
-                    codes = axis.bins if ranged and axis.exact and axis.bins <= GROUP else 1
-                    sources.setdefault(axis.term, _Source(axis, ranged, codes))
-        for term in listed.unranged or ():
-            sources[term] = _Source(Axis(term), False, 1)
-        self._sources = list(sources.values())
-        self._starts = [0, *accumulate(each.axis.term.size * each.codes for each in self._sources)]
-        self.count = self._starts[-1]
-        self._groups = max(-(-self.count // GROUP), 1)
-        self._sensors: dict[str, tuple[int, _Source]] = {}
-        for start, source in zip(self._starts, self._sources, strict=False):
-            if source.axis.term.op == "sensor":
-                self._sensors.setdefault(source.axis.term.value[0], (start, source))
+    key: str
+    terms: tuple[Term, ...] = field(compare=False)
+    spans: NDArray[np.float64] = field(compare=False)  # [low or high, input]; NaN for no range.
 
-    def group_of(self, mentioned: Iterable[Term]) -> int:
-        """Return the group that has the first sensor which these terms read."""
-        for name, offset in terms.readings(mentioned) if self._groups > 1 else ():
-            if name in self._sensors:
-                start, source = self._sensors[name]
-                element = offset - source.axis.term.value[1]
-                if 0 <= element < source.axis.term.size:
-                    return int(start + element * source.codes) * self._groups // self.count
-        return 0
+    @property
+    def count(self) -> int:
+        return int(self.spans.shape[1])
 
-    def group(self, number: int) -> Iterator[Input]:
-        first, stop = (-(-n * self.count // self._groups) for n in (number, number + 1))
-        for position in range(first, stop):
-            which = bisect_right(self._starts, position) - 1
-            axis, scaled, codes = self._sources[which]
-            element, code = divmod(position - self._starts[which], codes)
-            x = terms.sliced(axis.term, element, 1)
-            if codes > 1:
-                yield Input(
-                    terms.operation("eq", terms.operation("floor", x), terms.constant(code)), True
-                )
-            elif scaled:
-                yield Input(terms.plausible(x, axis.low, axis.high, scale=True), True)
+
+def inputs_of(listed: FeatureList) -> Inputs:
+    return _inputs(listed.as_written, listed.unranged)
+
+
+@lru_cache(maxsize=256)
+def _inputs(listed: FeatureList, unranged: tuple[Term, ...] | None) -> Inputs:
+    """`unranged` is an argument since equal lists may differ in it."""
+    spans = dict.fromkeys(unranged or (), (np.nan, np.nan))
+    for part in listed.parts:
+        for axis in (axis for axis in part.axes if not axis.term.flags & terms.CHOICE):
+            if part.kind == "real":
+                spans.setdefault(axis.term, (np.nan, np.nan))
+            elif axis.exact and axis.bins <= MOST_CODES:
+                whole = terms.operation("floor", axis.term)
+                for code in range(axis.bins):
+                    spans[terms.operation("eq", whole, terms.constant(code))] = 0, 1
             else:
-                yield Input(x, False)
+                spans[axis.term] = axis.low, axis.high
+    for term, span in list(spans.items()):
+        if term.op == "sensor" and term.size >= SCAN and span[0] < span[1]:
+            spans |= dict.fromkeys(_nearest_by_sector(term), span)
+    ordered = sorted(spans, key=lambda term: term.text)
+    each = np.array([spans[term] for term in ordered], float).reshape(-1, 2)
+    return Inputs(
+        terms.digest("".join(f"{term.text}{spans[term]}" for term in ordered)),
+        tuple(ordered),
+        np.repeat(each, [term.size for term in ordered], axis=0).T.copy(),
+    )
+
+
+def _nearest_by_sector(scan: Term) -> list[Term]:
+    """What matters in a scan is the nearest thing in each direction, which is slow to learn."""
+    width = max(scan.size // SECTORS * 2 - 1, 3)
+    starts = np.linspace(0, scan.size - width, SECTORS + 1).round().astype(int).tolist()
+    sectors = [scan, *(terms.sliced(scan, start, width) for start in starts)]
+    return [terms.reduction("min", each) for each in sectors]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from horde.expressions.kernel import Memory, Rows, gather, run
 from horde.jit import Compiler
 
-compiler = Compiler("expressions/arithmetic.py", "expressions/kernel.py", "features/kernel.py")
+compiler = Compiler()
 
 Indices = NDArray[np.int32]
 Singles = NDArray[np.float32]
@@ -142,15 +142,17 @@ def read_frames(
     memory: Memory,
     program: Rows,
     columns: NDArray[np.uint32],
+    exact_columns: NDArray[np.uint32],
     parts: Rows,
     axes: Memory,
     seen: NDArray[np.uint8],
     signals: Singles,
+    exact: Memory,
     out: Indices,
     starts: NDArray[np.int64],
     reals: Singles,
 ) -> None:
-    """Fill the last four arguments, for as many frames as `signals` has rows.
+    """Fill the last five arguments, for as many frames as `signals` has rows.
 
     `spans[frame, sensor]` is where that sensor's indices lie in `active`, or -1 if it is missing.
     """
@@ -160,6 +162,7 @@ def read_frames(
             memory[i] = inputs[frame, i]
         run(memory, program, commit)
         gather(memory, columns, signals[frame])
+        gather(memory, exact_columns, exact[frame])
         vector = axis = real = 0
         starts[frame, 0] = n
         for row in range(len(parts)):

@@ -1,9 +1,9 @@
 """One process's share of a horde: it reads each frame once, for all the learners inside it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,22 +11,37 @@ from numpy.typing import NDArray
 from horde.learners.blend.blend import Blend
 from horde.learners.engine.engine import Engine
 from horde.learners.intervals.tracker import IntervalTracker
-from horde.learners.members import regression
+from horde.learners.members.cohorts import Lstd
 from horde.learners.members.gradient import Gradient
 from horde.learners.members.guesses import Guesses
-from horde.learners.members.lstd import Lstd
 from horde.learners.members.own_history import OwnHistory
+from horde.learners.members.studied import Studied
 from horde.learners.partition import JoinedSnapshot, Partition, positions
-from horde.learners.protocol import BATCH, Arrays, Floats, Learner, Part
+from horde.learners.protocol import (
+    BATCH,
+    BEGIN,
+    BOUNDS,
+    LAND,
+    Arrays,
+    Floats,
+    Learner,
+    Part,
+    as_band,
+)
+from horde.learners.simd.owner import Indices
 from horde.spec import Change, Question, Spec
 from horde.stream.frames import Frame
 from horde.stream.sensing import Reading, Sensing
+from horde.study.knowledge import Knowledge
+from horde.study.lesson import VALUES, course_of
+from horde.study.places import Places
 
-MEMBERS = (Gradient, Guesses, OwnHistory, regression.sensors, regression.trends, Lstd)
+MEMBERS = (Gradient, Guesses, OwnHistory, Studied)
 
-# By the name that an `Algorithm` gives. Each is made from the sensing and a number of threads.
-LEARNERS: dict[str, Callable[[Sensing, int], Learner[Reading]]] = {
-    "engine": Engine,
+# By the name that an `Algorithm` gives. Each is made from the sensing, the number of threads and
+# what is known from the memory.
+LEARNERS: dict[str, Callable[[Sensing, int, Knowledge], Learner[Reading]]] = {
+    "engine": lambda sensing, threads, _: Engine(sensing, threads),
     "auto": partial(Blend, MEMBERS),
     "lstd": partial(Blend, (Lstd,), plain=True),
 }
@@ -39,6 +54,7 @@ class LocalLearner:
         self.names: list[str] = []
         self._sensing = Sensing(spec)
         self._threads = threads
+        self.knowledge = Knowledge(spec)
         self.learners: dict[str, Learner[Reading]] = {}  # Each is made when first needed.
         self._partition: Partition[str] = Partition()
         self._busy: list[Learner[Reading]] = []
@@ -47,13 +63,15 @@ class LocalLearner:
         self._note_names()
 
     def close(self) -> None:
+        self.knowledge.close()
         for learner in self.learners.values():
             learner.close()
 
     @property
     def memory(self) -> int:
         shares = (learner.memory for learner in self._busy)
-        return self._sensing.memory + self._intervals.memory + sum(shares)
+        own = self._sensing.memory + self._intervals.memory + self.knowledge.memory.nbytes
+        return own + sum(shares)
 
     def cost(self, questions: Sequence[Question]) -> int:
         shares = (self._learner(key).cost(own) for key, own in _by_learner(questions).items())
@@ -63,6 +81,7 @@ class LocalLearner:
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._sensing.add(questions, born)
+        self.knowledge.add([each for each in questions if each.traits.learner == "auto"])
         for key, own in _by_learner(questions).items():
             self._learner(key).add(own, born)
         self._intervals.add(questions)
@@ -72,6 +91,7 @@ class LocalLearner:
     def remove(self, names: Sequence[str]) -> None:
         for key, own in self._partition.split(names).items():
             self.learners[key].remove(own)
+        self.knowledge.remove([name for name in names if name in self.knowledge.questions])
         self._sensing.remove(names)
         self._intervals.remove(names)
         self._partition.drop(names)
@@ -80,17 +100,21 @@ class LocalLearner:
     def _note_names(self) -> None:
         self.names = list(self._partition.home)
         self._intervals.arrange(self.names)
+        self._banded: tuple[list[str], Indices] | None = None
         busy = [learner for learner in self.learners.values() if learner.names]
         self._busy = busy or [self._learner("engine")]  # Someone has to give the empty answers.
 
     def _learner(self, key: str) -> Learner[Reading]:
         if key not in self.learners:
-            self.learners[key] = LEARNERS[key](self._sensing, self._threads)
+            self.learners[key] = LEARNERS[key](self._sensing, self._threads, self.knowledge)
         return self.learners[key]
 
     def change(self, change: Change) -> None:
         self._learner_of(change.after.name).change(change)
         self._intervals.change(change)
+        if change.after.name in self.knowledge.questions:
+            self.knowledge.change(change)
+        self._banded = None
 
     def _learner_of(self, name: str) -> Learner[Reading]:
         return self.learners[self._partition.home[name]]
@@ -100,22 +124,55 @@ class LocalLearner:
     def learn(self, frames: Sequence[Frame]) -> Floats:
         """Unlike other learners, this one takes any number of frames."""
         self._framewise_signals = []
-        if len(frames) == len(self._busy) == 1 and not self._intervals.lanes:
-            return self._busy[0].learn(self._sensing.read(frames, self._predict))
-        batches, rows = self._sensing.batches(frames), []
-        for batch in batches:
-            reading = self._sensing.read(batch, self._predict)
-            rows.append(self._join([learner.learn(reading) for learner in self._busy]))
-            if self._intervals.lanes:
-                signals = self._latest_signals()
-                bounds = self._intervals.learn(batch, rows[-1], signals)
-                if len(frames) <= BATCH:
-                    self._framewise_signals.append({**signals, **bounds})
-            elif len(batches) > 1 and len(frames) <= BATCH:
-                self._framewise_signals.append(self._latest_signals())
-        if len(rows) == 1:
-            return rows[0]
-        return np.concatenate([np.empty((0, len(self.names)), np.float32), *rows])
+        if len(frames) == 1:
+            self.knowledge.note_step()
+            return self._learn(frames, keep_signals=False)
+        rows = [np.empty((0, len(self.names)), np.float32)]
+        for batch in self._sensing.batches(frames):
+            while (
+                batch
+            ):  # A study begins and lands between the same two frames, whatever the batch.
+                room = self.knowledge.room()
+                rows.append(self._learn(batch[:room], keep_signals=len(frames) <= BATCH))
+                batch = batch[room:]
+        return np.concatenate(rows)
+
+    def _learn(self, frames: Sequence[Frame], keep_signals: bool) -> Floats:
+        reading = self._sensing.read(frames, self._predict)
+        rows = self._join([learner.learn(reading) for learner in self._busy])
+        if self._intervals.lanes:
+            signals = self._latest_signals()
+            bounds = self._intervals.learn(frames, rows, signals)
+            self._framewise_signals.append({**signals, **self._with_studied(bounds, rows, True)})
+            del self._framewise_signals[:-BATCH]
+        elif keep_signals:
+            self._framewise_signals.append(self._latest_signals())
+        self.knowledge.take(*self._sensing.newest(len(frames)))
+        return rows
+
+    def _with_studied(
+        self, bounds: dict[str, Floats], answers: Floats, learned: bool
+    ) -> dict[str, Floats]:
+        """A what-if whose returns are too seldom seen for a band gets the one from its study."""
+        if self._banded is None:
+            known = self.knowledge.questions
+            names = [
+                n
+                for n in self._intervals.lanes
+                if n in known and course_of(known[n]).kind == VALUES
+            ]
+            self._banded = names, positions(names, [self.names])
+        names, columns = self._banded
+        if names:
+            band = as_band(answers[:, columns], self._auto.spreads(names, None, learned))
+            for key, studied in zip(BOUNDS, band, strict=True):
+                own = bounds[key][:, columns]
+                bounds[key][:, columns] = np.where(own == own, own, studied)
+        return bounds
+
+    @property
+    def _auto(self) -> Blend:
+        return cast(Blend, self.learners["auto"])
 
     def _predict(self, level: int, reading: Reading, supposed: bool = False) -> Floats:
         """Supply one level of pred(): values at the frame that has just come, before learning."""
@@ -153,12 +210,11 @@ class LocalLearner:
         return self._ask(names, lambda learner, own: learner.answer(own, reading))
 
     def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+        return np.concatenate([self._suppose(names, each) for each in self._supposed(frames)])
+
+    def _supposed(self, frames: Sequence[Frame]) -> Iterator[Reading]:
         predict = partial(self._predict, supposed=True)
-        readings = (
-            self._sensing.read(some, predict, commit=False)
-            for some in self._sensing.batches(frames)
-        )
-        return np.concatenate([self._suppose(names, reading) for reading in readings])
+        return (self._sensing.read(some, predict, False) for some in self._sensing.batches(frames))
 
     def _suppose(self, names: Sequence[str], reading: Reading) -> Floats:
         return self._ask(names, lambda learner, own: learner.suppose(own, reading))
@@ -179,25 +235,57 @@ class LocalLearner:
 
     def measures(self) -> dict[str, NDArray[Any]]:
         measures = self._join_each([learner.measures() for learner in self._busy])
-        return measures | self._intervals.measures()
+        bounds = {key: each[None] for key, each in self._intervals.measures().items()}
+        bounds = self._with_studied(bounds, measures["prediction"][None].astype(np.float32), False)
+        return measures | {key: each[0] for key, each in bounds.items()}
 
     def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
         described: dict[str, dict[str, Any]] = {}
         for key, own in self._partition.split(names).items():
             described.update(zip(own, self.learners[key].describe(own), strict=True))
         bands = self._intervals.describe(names)
-        return [described[name] | band for name, band in zip(names, bands, strict=True)]
+        states = [described[name] | band for name, band in zip(names, bands, strict=True)]
+        for name, state in zip(names, states, strict=True):
+            if (
+                state["low"] is None
+                and name in self._intervals.lanes
+                and name in self.knowledge.questions
+            ):
+                answer = np.array([[state["prediction"]]], np.float32)
+                ends = np.ravel(as_band(answer, self._auto.spreads([name], None, False))).tolist()
+                state.update(zip(BOUNDS, ends, strict=True) if np.isfinite(ends).all() else ())
+        return states
+
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+        out = np.full((len(frames), len(names), 4), np.nan, np.float32)
+        if studied := [i for i, name in enumerate(names) if name in self.knowledge.questions]:
+            own = [names[i] for i in studied]
+            pieces = [self._auto.spreads(own, each, False) for each in self._supposed(frames)]
+            out[:, studied] = np.concatenate(pieces)
+        return out
+
+    @property
+    def places(self) -> Places | None:
+        return self.knowledge.findings.places
+
+    def study(self, phase: str) -> dict[str, Any]:
+        if phase == BEGIN:
+            self.knowledge.begin_study()
+        elif phase == LAND:
+            self.knowledge.finish_study()
+        return self.knowledge.status()
 
     # Saving and loading
 
     def snapshot(self) -> JoinedSnapshot:
         shares = (learner.snapshot() for learner in self._busy)
         snapshot = JoinedSnapshot([*shares, self._intervals.snapshot()])
-        snapshot.context |= self._sensing.state()
+        snapshot.context |= self._sensing.state() | self.knowledge.memory.saved()
         return snapshot
 
     def load_context(self, context: Arrays) -> None:
         self._sensing.load(context)
+        self.knowledge.memory.load(context)
         for learner in self._busy:
             learner.load_context(context)
 

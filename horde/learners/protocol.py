@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from horde.features import extent
 from horde.spec import Change, Question
+from horde.stream.frames import Frame
+from horde.study.places import Places
 
 Floats = NDArray[np.float32]
 Arrays = Mapping[str, NDArray[Any]]
@@ -33,7 +35,8 @@ ESTIMATES = {
     "baseline_error": "The error of the best constant guess.",
     "hold_error": "The error of the guess that the signal stays as it is.",
     "score": "The error over the smaller of the two guesses'. Under 1, it beats both.",
-    "estimated_error": "The error that whole returns would show, judging by the pieces seen.",
+    "estimated_error": "The error that whole returns would show, with what is not known.",
+    "imagined": "The share of its return that lies where the robot has not been.",
     "coverage": "The share of the returns that was observed under π.",
     "surprise": "The recent mean TD error over its usual spread.",
     "mspbe": "An estimate of the mean squared projected Bellman error.",
@@ -44,6 +47,15 @@ BOUNDS = {
     "low": "The lower end of the `interval`; null without one, or until it means something.",
     "high": "Its upper end.",
 }
+
+# What `FrameLearner.study` may be told: to begin a study of all that is remembered, or to land it.
+BEGIN, LAND, ASK = "begin", "land", "ask"
+
+
+def as_band(answers: Floats, spreads: Floats) -> Floats:
+    """Return [low or high, ...] from answers and what `FrameLearner.spreads` gives for them."""
+    below, above, lowest, highest = np.moveaxis(spreads, -1, 0)
+    return np.clip([answers + below, answers + above], lowest, highest)
 
 
 class Part(NamedTuple):
@@ -130,3 +142,20 @@ class Learner(Protocol[Input]):
         """Take over the state of those of the part's questions that are here, if it is ours."""
 
     def close(self) -> None: ...
+
+
+class FrameLearner(Learner[Sequence[Frame]], Protocol):
+    """The runtime's learner, which also has the memory."""
+
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+        """Return [frame, name, 4] for supposed frames, and questions that have an interval.
+
+        That is where its band begins and ends, from the answer; then where a band must stop.
+        """
+
+    @property
+    def places(self) -> Places | None:
+        """Where the robot has been, as the last study found."""
+
+    def study(self, phase: str) -> dict[str, Any]:
+        """Do what the phase says, and return `Knowledge.status`."""

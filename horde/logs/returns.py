@@ -29,7 +29,7 @@ GROUP_SIZE = GUESSES + 6
 # A question's own state: the open group, its span's reward and discount, and the last frame.
 OPEN, SPAN_A, SPAN_B, LAST_PREDICTION, LAST_STAYS, LINKED = range(6)
 
-_compile = Compiler("logs/returns.py")
+_compile = Compiler()
 
 
 @_compile.inline

@@ -18,11 +18,22 @@ class Predictions(Mapping[str, float | None]):
     leave it alone. `step` counts the frames accepted so far. `resent` counts the frames of this
     request that had been accepted before, and so were not learned again. `anomaly`, `alarm` and
     `blame` are the frame's, if the horde has a `normal`, and otherwise None.
+    `novelty` is how far the frame is from all that is remembered, or None before the first study.
 
     `low` and `high` hold the ends of the band, by name, for the questions that have an `interval`.
     """
 
-    __slots__ = ("_bounds", "_roster", "alarm", "anomaly", "array", "blame", "resent", "step")
+    __slots__ = (
+        "_bounds",
+        "_roster",
+        "alarm",
+        "anomaly",
+        "array",
+        "blame",
+        "novelty",
+        "resent",
+        "step",
+    )
 
     def __init__(
         self,
@@ -38,6 +49,7 @@ class Predictions(Mapping[str, float | None]):
         self.array = array
         self.step = step
         self.resent = resent
+        self.novelty: float | None = None
         self.anomaly: float | None = None
         self.alarm: bool | None = None
         self.blame: str | None = None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.learners.protocol import BOUNDS, Arrays, Floats, Learner
+from horde.learners.protocol import BOUNDS, Arrays, Floats, FrameLearner
 from horde.questions.predictions import plain
 from horde.schema.sensors import Layout
 from horde.spec import Question, Spec
@@ -23,7 +23,7 @@ class CircularLearner:
     """Passes all else on to the learner inside it. `newest` gives the last frame learned."""
 
     def __init__(
-        self, learner: Learner[Sequence[Frame]], spec: Spec, newest: Callable[[], Frame | None]
+        self, learner: FrameLearner, spec: Spec, newest: Callable[[], Frame | None]
     ) -> None:
         self._learner, self._newest = learner, newest
         self._layout = Layout(spec.sensors)
@@ -83,6 +83,12 @@ class CircularLearner:
     def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
         learned = np.moveaxis(self._learner.suppose(names, frames), -1, 0)
         return np.moveaxis(self._among(names).answers(learned, frames), 0, -1)
+
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+        """What bounds a turn does not bound an angle."""
+        spreads = self._learner.spreads(names, frames)
+        spreads[:, self._among(names).columns, 2:] = -np.inf, np.inf
+        return spreads
 
     def measures(self) -> dict[str, NDArray[Any]]:
         measures = self._learner.measures()

@@ -1,12 +1,13 @@
 """The learner's predictions and action values, by name and in order of registration."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.learners.protocol import BOUNDS, Floats, Learner
+from horde.learners.protocol import BOUNDS, Floats, FrameLearner, as_band
 from horde.questions.predictions import Predictions, plain
 from horde.questions.selection import Selection
 from horde.runtime.registrar import Registrar
@@ -17,9 +18,7 @@ _NO_BOUNDS = np.empty((len(BOUNDS), 0), np.float32)
 
 
 class Answers:
-    def __init__(
-        self, actions: Sequence[str], learner: Learner[Sequence[Frame]], registrar: Registrar
-    ) -> None:
+    def __init__(self, actions: Sequence[str], learner: FrameLearner, registrar: Registrar) -> None:
         self._actions = actions
         self._learner = learner
         self._registrar = registrar
@@ -63,7 +62,19 @@ class Answers:
         elif candidates.frames and candidates.frames[0].command:
             known = self._registry.questions
             values[:, [known[name].steering is None for name in selection.names]] = np.nan
-        return self._reply(selection, values if candidates.is_batch else values[0], actions)
+        rows = slice(None) if candidates.is_batch else 0
+        reply = self._reply(selection, values[rows], actions)
+        roster, positions = self._registry.roster, selection.positions
+        banded = roster.banded[positions]
+        if names := roster.names_at(positions[banded]):
+            live = self._registrar.order.present(positions[banded])
+            spreads = np.full((len(candidates.frames), len(names), 4), np.nan, np.float32)
+            spreads[:, live] = self._learner.spreads(list(compress(names, live)), candidates.frames)
+            band = as_band(values[:, banded, -1], spreads)
+            reply |= {key: _named(names, end[rows]) for key, end in zip(BOUNDS, band, strict=True)}
+        places = self._learner.places
+        novelty = np.nan if places is None else places.novelty_of(candidates.frames)
+        return reply | {"novelty": plain(np.broadcast_to(novelty, len(values)))[rows]}
 
     def _reply(self, selection: Selection, values: Floats, actions: bool) -> dict[str, Any]:
         """`values` is [name, action or last], or has an axis for candidates before those."""

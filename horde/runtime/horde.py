@@ -7,6 +7,7 @@ from collections.abc import Generator, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from horde.alarms.detector import warm_up as warm_up_alarms
 from horde.errors import Conflict, HordeError, InvalidInput, StorageError
 from horde.learners.local import LocalLearner
-from horde.learners.protocol import BOUNDS, SIGNALS, Floats, Learner
+from horde.learners.protocol import ASK, BEGIN, BOUNDS, LAND, SIGNALS, Floats, FrameLearner
 from horde.learners.warm_up import warm_up
 from horde.questions.predictions import Predictions
 from horde.questions.registry import distinct, listing
@@ -43,12 +44,16 @@ from horde.store.whole_file import whole_file
 from horde.stream.candidates import check_candidates
 from horde.stream.frames import Frame
 from horde.stream.sequence import Sequencer
+from horde.study.memory import capacity
 
 if TYPE_CHECKING:
     from horde.shards import Shards
 
 Questions = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Sequence[Question]
 
+_MEMORY_SHARE = (
+    8  # By default, the memory of frames takes at most one part in so many of the budget.
+)
 _WAIT_SECONDS = 0.05  # A wait looks for Ctrl-C this often.
 
 
@@ -103,8 +108,10 @@ class Horde:
             warm_up(spec.questions)
             if detector is not None:
                 warm_up_alarms()
+            # The default is settled here, so that shards and backfill remember as much.
+            spec = replace(spec, remember=capacity(spec, Budget(memory).limit // _MEMORY_SHARE))
             self._shards = None if ray is None else _start_shards(spec, ray, shards, threads)
-            learner: Learner[Sequence[Frame]]
+            learner: FrameLearner
             learner = self._shards or LocalLearner(spec, threads or usable_cores())
             resources.callback(learner.close)
             budget = Budget(memory, self._shards.capacity if self._shards else None)
@@ -113,7 +120,7 @@ class Horde:
             if any(sensor.angle for sensor in spec.sensors.values()):
                 learner = CircularLearner(learner, spec, lambda: sequencer.last)
                 self._signals += LEARNED
-            self._learner: Learner[Sequence[Frame]] = learner
+            self._learner: FrameLearner = learner
             registrar = self._registrar = Registrar(
                 spec, learner, self._store, budget, lambda: sequencer.position.step
             )
@@ -212,7 +219,12 @@ class Horde:
     def _predictions(self, resent: int = 0) -> Predictions:
         predictions = self._answers.current(self._step, resent)
         predictions.anomaly, predictions.alarm, predictions.blame = self._monitor.verdict()
+        predictions.novelty = self._novelty()
         return predictions
+
+    def _novelty(self) -> float | None:
+        places, last = self._learner.places, self._sequencer.last
+        return None if places is None or last is None else places.novelty(last.values[None]).item()
 
     # Questions
 
@@ -276,6 +288,38 @@ class Horde:
             let_through()
             self._registrar.join_backfill()
 
+    # Studies
+
+    @held
+    def study(self) -> dict[str, Any]:
+        """Study all that is remembered now. Return `status()["study"]` once the answers rest on it."""
+        self.begin_study()
+        while (state := self.finish_study()) is None:
+            clock.sleep(_WAIT_SECONDS / 10)
+            let_through()
+        return state
+
+    @held
+    def begin_study(self) -> None:
+        """Start a `study` in the background."""
+        self._require_open()
+        self._registrar.study(BEGIN)
+
+    @held
+    def finish_study(self) -> dict[str, Any] | None:
+        """End a `study`, or return None if that would have to wait."""
+        self._require_open()
+        if not self._learner.study(ASK)["ready"]:
+            return None
+        state = self._registrar.study(LAND)
+        if state["failure"]:
+            raise HordeError(state["failure"])
+        return self._study_status(state)
+
+    def _study_status(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        step = 0 if state["behind"] is None else self._step - state["behind"]
+        return {"remembered": state["remembered"], "step": step, "running": state["running"]}
+
     # Reading
 
     @property
@@ -322,7 +366,7 @@ class Horde:
         """Return predictions and bands by name; with `actions`, each one's value and the best."""
         selection, answers = self.select(match), self._answers
         reply = answers.by_name(selection, actions) | answers.bands(selection)
-        return {"step": self._step, **reply}
+        return {"step": self._step, **reply, "novelty": self._novelty()}
 
     @held
     def suppose(
@@ -423,6 +467,7 @@ class Horde:
         """Return where the stream stands, what is stored, and notes on anything amiss."""
         self._registrar.join_backfill()
         position, store = self._sequencer.position, self._store
+        study = self._learner.study(ASK)
         return {
             "step": position.step,
             "next_seq": position.next_seq,
@@ -437,12 +482,14 @@ class Horde:
             "checkpoint_age": store.unsaved_seconds() if store else None,
             "log": store.log.status() if store else None,
             "shards": self._shards.status() if self._shards else None,
+            "study": self._study_status(study),
+            "novelty": self._novelty(),
             **self._monitor.status(),
-            "notes": self._notes(),
+            "notes": self._notes(study["failure"]),
         }
 
-    def _notes(self) -> list[str]:
-        notes = [self.failure(), *self._sequencer.notes()]
+    def _notes(self, of_study: str | None) -> list[str]:
+        notes = [self.failure(), of_study, *self._sequencer.notes()]
         if self._store is not None:
             notes += self._store.notes()
         return list(dict.fromkeys(filter(None, notes)))

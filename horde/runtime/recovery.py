@@ -9,26 +9,26 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
 
 from horde.errors import StorageError
-from horde.learners.protocol import Learner, Part
+from horde.learners.protocol import FrameLearner, Part
 from horde.runtime.catch_up import CatchUp
 from horde.runtime.interrupts import let_through
 from horde.spec import Question, Spec
 from horde.spec.changes import Change
-from horde.store.catalogue import Catalogue, Row
+from horde.store.catalogue import Catalogue, Removal, Row
 from horde.store.folder import Base, Store
 from horde.store.log import CHUNK, FrameReader
 from horde.store.tally import BEGINNING
 from horde.stream.frames import Frame
 from horde.stream.sequence import RESEND_WINDOW, Sequencer
 
-Event = tuple[int, int, Part | Change | CatchUp]  # With its revision and its step.
+Event = tuple[int, int, Part | Change | CatchUp | Removal | str]  # A text is a phase of a study.
 
 
 def recover(
     spec: Spec,
     store: Store,
     rows: list[Row],
-    learner: Learner[Sequence[Frame]],
+    learner: FrameLearner,
     sequencer: Sequencer,
 ) -> None:
     """Restore all that was acknowledged, then open the folder for writing."""
@@ -38,7 +38,8 @@ def recover(
     if base is not None:
         sequencer.position = base.position()
     _recall(store, sequencer, mark.step)
-    recovery = Recovery(spec, store.catalogue, store.log, base, rows, let_through)
+    removals = store.catalogue.removals(mark.revision)
+    recovery = Recovery(spec, store.catalogue, store.log, base, rows, removals, let_through)
     recovery.run(learner, store.log.end, sequencer.accept)
     store.open_for_writing(mark)
 
@@ -58,7 +59,7 @@ def _recall(store: Store, sequencer: Sequencer, stop: int) -> None:
 
 
 def rebuild(
-    spec: Spec, store: Store, learner: Learner[Sequence[Frame]], names: Collection[str], step: int
+    spec: Spec, store: Store, learner: FrameLearner, names: Collection[str], step: int
 ) -> None:
     """Restore some questions, as they were after `step` frames, in a new and empty learner."""
     rows = [row for row in store.catalogue.rows(staged=True) if row.question.name in names]
@@ -67,7 +68,7 @@ def rebuild(
 
 
 class Recovery:
-    """One pass from a checkpoint, or from nothing, for the given questions.
+    """One pass from a checkpoint, or from nothing, for the given questions and those since removed.
 
     `pause` is called between batches of frames.
     """
@@ -79,6 +80,7 @@ class Recovery:
         log: FrameReader,
         base: Base | None,
         rows: Sequence[Row],
+        removals: Sequence[Removal] = (),
         pause: Callable[[], None] = lambda: None,
     ) -> None:
         self._pause = pause
@@ -86,15 +88,21 @@ class Recovery:
         self._log = log
         self._base = base
         self._mark = BEGINNING if base is None else base.mark
-        live = (row for row in rows if row.joined is not None)
+        self._removals, self._studies = removals, catalogue.studies(self._mark.revision)
+        live = [row for row in rows if row.joined is not None]
+        # What a removed question was backfilled from may have left the log.
+        oldest = log.bounds()[0]
+        for row in (row for each in removals for row in each.rows):
+            lost = row.revision > self._mark.revision and row.born < oldest
+            live.append(row._replace(born=row.joined or 0) if lost else row)
         self._rows = sorted(live, key=lambda row: (row.revision, row.serial))
         self._changes = catalogue.changes(self._rows, self._mark.revision)
         # Rows hold today's settings. Those to start from are what the first change replaced.
-        self._original = {c.change.before.name: c.change.before for c in reversed(self._changes)}
+        self._original = {each.serial: each.change.before for each in reversed(self._changes)}
 
     def run(
         self,
-        learner: Learner[Sequence[Frame]],
+        learner: FrameLearner,
         until: int,
         on_frames: Callable[[list[Frame]], None] = lambda frames: None,
     ) -> None:
@@ -116,6 +124,10 @@ class Recovery:
                 learner.load(event)
             elif isinstance(event, Change):
                 learner.change(event)
+            elif isinstance(event, Removal):
+                learner.remove([row.question.name for row in event.rows])
+            elif isinstance(event, str):
+                learner.study(event)
             else:
                 # One that was added live has no past to learn, and this simply adds it.
                 event.learn(self._read(event.born, step))
@@ -127,7 +139,7 @@ class Recovery:
             self._pause()
             yield frames
 
-    def _load(self, learner: Learner[Sequence[Frame]]) -> Iterator[Event]:
+    def _load(self, learner: FrameLearner) -> Iterator[Event]:
         """Add the checkpoint's questions, and return their parts, to be read as they are needed."""
         if self._base is None:
             return iter(())
@@ -140,14 +152,16 @@ class Recovery:
         return ((revision, step + part.after, part) for part in parts)
 
     def _events(self) -> Iterator[Event]:
-        yield from self._changes
+        yield from ((each.revision, each.step, each.change) for each in self._changes)
+        yield from ((each.revision, each.step, each) for each in self._removals)
+        yield from self._studies
         later = (row for row in self._rows if row.revision > self._mark.revision)
         for (revision, joined, born), group in groupby(later, _arrival):
             assert joined is not None
             yield revision, joined, CatchUp(self._spec, list(map(self._at_first, group)), born)
 
     def _at_first(self, row: Row) -> Question:
-        return self._original.get(row.question.name, row.question)
+        return self._original.get(row.serial, row.question)
 
 
 def _arrival(row: Row) -> tuple[int, int | None, int]:

@@ -1,13 +1,13 @@
 """Questions come, go and change here, so that log, learner, backfill and registry stay agreed."""
 
 from collections.abc import Callable, Collection, Generator, Sequence
+from typing import Any
 
 import numpy as np
 
 from horde.errors import Conflict, InvalidInput, OverBudget
 from horde.learners.intervals.tracker import INTERVAL_BYTES
-from horde.learners.members.designs import Allowance, designs
-from horde.learners.protocol import BOUNDS, Arrays, Floats, Learner
+from horde.learners.protocol import BOUNDS, Arrays, Floats, FrameLearner
 from horde.questions.order import Order
 from horde.questions.registry import Registry
 from horde.questions.slices import slices
@@ -19,7 +19,6 @@ from horde.spec import Question, Spec, check_references
 from horde.spec.changes import Change
 from horde.store.catalogue import Row
 from horde.store.folder import Store
-from horde.stream.frames import Frame
 
 Added = dict[str, list[str]]
 
@@ -30,7 +29,7 @@ class Registrar:
     def __init__(
         self,
         spec: Spec,
-        learner: Learner[Sequence[Frame]],
+        learner: FrameLearner,
         store: Store | None,
         budget: Budget,
         step: Callable[[], int],
@@ -42,7 +41,6 @@ class Registrar:
         self._store = store
         self._budget = budget
         self._step = step
-        self._allowance = Allowance()
         self._adding = False
         self._next_serial = 0 if store is None else store.catalogue.published
         self._held = np.empty(0, np.int64)  # The serial number in each of the learner's columns.
@@ -66,8 +64,6 @@ class Registrar:
         serials = {row.question.name: row.serial for row in rows}
         self.registry.add([row.question for row in rows], serials)
         self._next_serial = max(self._next_serial, len(rows))  # A model's are numbered from 0.
-        for row in rows:
-            self._allowance.count_in(row.question, row.born)
         self._map_order()
         self.backfill.resume(rows, self._learner.cost)
 
@@ -130,10 +126,9 @@ class Registrar:
         self, new: list[Question], parts: list[list[Question]], backfill: bool
     ) -> Generator[None, None, None]:
         pieces: list[tuple[Start, list[Question]]] = []
-        costs, trial = [], self._allowance.trial()
+        costs = []
         for part in parts:
             for start, questions in self._by_start(part, backfill).items():
-                questions = list(trial.admit(questions, self._birth(start, backfill)))
                 pieces.append((start, questions))
                 costs.append(self._learner.cost(questions))
             yield None
@@ -147,8 +142,7 @@ class Registrar:
         serials = {question.name: serial for serial, question in enumerate(new, self._next_serial)}
         births = yield from self._enter(pieces, serials, backfill)
         self._next_serial += len(new)
-        admitted = {question.name: question for _, part in pieces for question in part}
-        self.registry.add([admitted[name] for name in serials], serials)
+        self.registry.add(new, serials)
         self._map_order()
         if backfill:
             for (start, questions), born, cost in zip(pieces, births, costs, strict=True):
@@ -179,7 +173,6 @@ class Registrar:
             for start, part in pieces:
                 # A slice that is staged for backfill keeps the log from being trimmed past it.
                 born = self._birth(start, backfill)
-                part[:] = self._allowance.admit(part, born)
                 births.append(born)
                 if store is not None:
                     store.catalogue.stage(part, serials, born, backfill)
@@ -190,8 +183,6 @@ class Registrar:
             if store is not None:
                 store.catalogue.publish(self._next_serial + len(serials))
         except BaseException:
-            for _, part in pieces[: len(births)]:
-                self._allowance.count_out(part)
             if entered and not self.backfill.closed:
                 self._learner.remove(entered)
             raise
@@ -201,7 +192,7 @@ class Registrar:
         for change in changes:
             self.require_live(change.after.name)
         moved = (each.after for each in changes if each.restart or each.frozen is not None)
-        if any(map(designs, moved)):
+        if any(each.traits.learner == "lstd" for each in moved):
             self._budget.require_room(self._weight_bytes(), len(self.registry.questions))
         if bands := sum(bool(each.after.interval and not each.before.interval) for each in changes):
             cost = bands * INTERVAL_BYTES + band_bytes(bands)
@@ -218,15 +209,20 @@ class Registrar:
         self.registry.check_removal(names)
         serials = [self.registry.serials[name] for name in names]
         if self._store is not None:
-            self._store.catalogue.remove(serials)
+            self._store.catalogue.remove(serials, self._step())
         self._learner.remove([name for name in names if name not in self.backfill])
         self.backfill.drop(names)
-        self._allowance.count_out(self.registry[name] for name in names)
         self.registry.remove(names)
         for name in names:
             self.notes.pop(name, None)
         self._held = self._held[~np.isin(self._held, serials)]
         self._map_order()
+
+    def study(self, phase: str) -> dict[str, Any]:
+        """A study that was asked for is logged, since recovery must repeat it at the same step."""
+        if self._store is not None:
+            self._store.catalogue.note_study(phase, self._step())
+        return self._learner.study(phase)
 
     def join_backfill(self) -> None:
         """Let in a job that has caught up, if there is one."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from horde.learners.protocol import STATUSES, Learner
+from horde.learners.protocol import STATUSES, FrameLearner
 from horde.runtime.alarms import Monitor
 from horde.runtime.edits import Edits, plan_edits
 from horde.runtime.interrupts import held
@@ -16,7 +16,6 @@ from horde.spec.changes import Change
 from horde.store.catalogue import Row
 from horde.store.folder import Store
 from horde.store.model_file import ModelFile
-from horde.stream.frames import Frame
 from horde.stream.sequence import Sequencer
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class Startup:
     spec: Spec
     store: Store | None
     shards: "Shards | None"
-    learner: Learner[Sequence[Frame]]
+    learner: FrameLearner
     sequencer: Sequencer
     registrar: Registrar
     monitor: Monitor

@@ -75,6 +75,9 @@ class Remote:
     def change(self, change: Change) -> None:
         result(self.send("change", change))
 
+    def study(self, phase: str) -> None:
+        result(self.send("study", phase))
+
     def load_context(self, context: Arrays) -> None:
         result(self.send("load_context", context))
 

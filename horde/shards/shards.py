@@ -1,5 +1,6 @@
 """`Shards`: every call of a `Learner`, split among workers and put together again."""
 
+import pickle
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,13 +12,14 @@ from numpy.typing import NDArray
 
 from horde.learners.local import LocalLearner
 from horde.learners.partition import JoinedSnapshot, positions
-from horde.learners.protocol import BOUNDS, SIGNALS, Arrays, Floats, Learner, Part
+from horde.learners.protocol import ASK, BOUNDS, SIGNALS, Arrays, Floats, FrameLearner, Part
 from horde.resources import usable_cores
 from horde.shards.cluster import cluster
 from horde.shards.placement import Move, Placement
 from horde.shards.remote import Remote, RemoteSnapshot, ShardLost, pack, result
 from horde.spec import Change, Question, Spec
 from horde.stream.frames import Frame
+from horde.study.places import Places
 
 ATTEMPTS = 3
 
@@ -33,11 +35,12 @@ class Shards:
 
     def __init__(self, spec: Spec, address: str, count: int | None, threads: int) -> None:
         self.names: list[str] = []
-        self.on_loss: Callable[[Learner[Sequence[Frame]], Collection[str]], None] | None = None
+        self.on_loss: Callable[[FrameLearner, Collection[str]], None] | None = None
         self._spec = replace(spec, questions=[])
         self._threads = threads
         self._estimator = LocalLearner(self._spec)
         self._rebuilt = 0
+        self._places: list[Places | None] = []  # By shard, or empty if they may have changed.
         self._signals: dict[str, Floats] = {}
         with ExitStack() as resources:
             resources.enter_context(cluster(address))
@@ -91,7 +94,7 @@ class Shards:
         remote = self._remotes[shard] = Remote(self._spec, self._threads)
         try:
             # A `Remote` has as much of a learner as recovery uses.
-            self.on_loss(cast(Learner[Sequence[Frame]], remote), set(self._placement.held[shard]))
+            self.on_loss(cast(FrameLearner, remote), set(self._placement.held[shard]))
         except BaseException:
             remote.kill()  # Half-restored, it must not answer the next request.
             raise
@@ -156,7 +159,9 @@ class Shards:
         packed = pack(frames)
         replies = self._all(lambda remote, _: remote.send_frames(packed, len(frames)))
         keys = ("prediction", *SIGNALS, *BOUNDS)
-        self._signals = self._merge([dict(zip(keys, reply, strict=False)) for reply in replies])
+        self._signals = self._merge([dict(zip(keys, reply, strict=False)) for reply, _ in replies])
+        if any(moved for _, moved in replies):
+            self._places = []
         return self._signals.pop("prediction")
 
     def _merge(self, replies: Sequence[Arrays]) -> dict[str, NDArray[Any]]:
@@ -182,6 +187,30 @@ class Shards:
     def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
         return self._values("suppose", names, frames)
 
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+        return self._values("spreads", names, frames)
+
+    @property
+    def places(self) -> Places | None:
+        """Every shard has the same memory, so those of any that has studied it will do."""
+        if not self._places:
+            packed = self._all(lambda remote, _: remote.actor.places.remote())
+            self._places = list(map(pickle.loads, packed))
+        return next(filter(None, self._places), None)
+
+    def study(self, phase: str) -> dict[str, Any]:
+        states = self._all(lambda remote, _: remote.send("study", phase))
+        if phase != ASK:
+            self._places = []
+        behind = [each["behind"] for each in states if each["behind"] is not None]
+        return {
+            "remembered": states[0]["remembered"],
+            "behind": max(behind, default=None),
+            "running": any(each["running"] for each in states),
+            "ready": all(each["ready"] for each in states),
+            "failure": next((each["failure"] for each in states if each["failure"]), None),
+        }
+
     def _values(self, method: str, names: Sequence[str], frame: Sequence[Frame] | None) -> Floats:
         replies, order = self._about(names, lambda remote, own: remote.send(method, own, frame))
         values: Floats = np.concatenate(replies, axis=-2)[..., order, :]
@@ -205,5 +234,5 @@ class Shards:
         self._all(lambda remote, _: remote.send("load_context", context))
 
     def load(self, part: Part) -> None:
-        shards = self._placement.split(part.names)
+        shards, self._places = self._placement.split(part.names), []
         self._ask(shards, lambda remote, _: remote.actor.load.remote(part))

@@ -26,23 +26,24 @@ class Worker:
         warm_up()
         self._learner = LocalLearner(spec, threads)
         self._next = 0
-        self._reply: NDArray[np.float32] | None = None
+        self._reply: tuple[NDArray[np.float32], bool] | None = None
         self._saving: tuple[Snapshot, Iterator[Part]] | None = None
 
-    def learn(self, seq: int, packed: bytes) -> NDArray[np.float32]:
-        """Return the predictions, the SIGNALS and any BOUNDS, each as [frames, questions].
+    def learn(self, seq: int, packed: bytes) -> tuple[NDArray[np.float32], bool]:
+        """Return the predictions, the SIGNALS and any BOUNDS, each as [frames, questions]; and
+        whether a study has found new places.
 
         `seq` numbers the first of the frames. A call that is delivered twice is learned once.
         """
-        if self._reply is not None and seq == self._next - self._reply.shape[1]:
+        if self._reply is not None and seq == self._next - self._reply[0].shape[1]:
             return self._reply
         if seq != self._next:
             raise RuntimeError(f"a shard expected frame {self._next} and was sent {seq}")
-        frames = pickle.loads(packed)
+        frames, places = pickle.loads(packed), self._learner.places
         predictions = self._learner.learn(frames)
         signals = self._learner.signals()
         given = (signals[name] for name in (*SIGNALS, *BOUNDS) if name in signals)
-        self._reply = np.stack([predictions, *given])
+        self._reply = np.stack([predictions, *given]), self._learner.places is not places
         self._next += len(frames)
         return self._reply
 
@@ -52,6 +53,9 @@ class Worker:
 
     def pid(self) -> int:
         return os.getpid()
+
+    def places(self) -> bytes:
+        return pickle.dumps(self._learner.places, protocol=4)
 
     def names(self) -> list[str]:
         return self._learner.names

@@ -16,7 +16,8 @@ from horde.spec.parsing import parse_questions
 from horde.spec.references import check_references
 from horde.spec.spec import Spec
 
-FIELDS = ("rate_hz", "max_gap", "sensors", "actions", "features", "questions", "log")
+FIELDS = ("rate_hz", "max_gap", "sensors", "actions", "features", "questions", "log", "remember")
+LEAST_REMEMBERED, MOST_REMEMBERED = 256, 1 << 18
 
 
 def load_spec(source: Mapping[str, Any] | str | PathLike[str] | Spec) -> Spec:
@@ -55,6 +56,11 @@ def _parse(raw: object) -> Spec:
         features=_feature_sets(features, Parser(sensors, actions, parts=parts)),
         implicit_default="default" not in features,
         log=dict(checks.mapping("log", given.get("log", {}))),
+        remember=(
+            checks.whole("remember", given["remember"], LEAST_REMEMBERED, MOST_REMEMBERED)
+            if "remember" in given
+            else None
+        ),
     )
     spec.questions.extend(parse_questions(given.get("questions", []), spec))
     check_references(spec.questions, {})

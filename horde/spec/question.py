@@ -103,7 +103,6 @@ class Question:
     given: frozenset[str]  # The safeguards that the user set, which are never to be changed.
     refers: frozenset[str] = field(compare=False)  # Every question named by a pred().
     source: dict[str, Any] = field(compare=False, repr=False)
-    lean: bool = field(default=False, compare=False)  # `auto` may make no matrix for it.
 
     @property
     def traits(self) -> Algorithm:

@@ -22,6 +22,7 @@ class Spec:
     implicit_default: bool  # The set `default` was made from the sensors, not written.
     log: dict[str, Any]
     questions: list[Question] = field(default_factory=list, repr=False)
+    remember: int | None = None  # The most frames that the memory holds; None for the default.
 
     @property
     def written_actions(self) -> list[str] | dict[str, list[float]]:
@@ -42,4 +43,5 @@ class Spec:
             "features": checks.plain("features", features),
             "questions": [question.to_dict() for question in self.questions],
             "log": checks.plain("log", self.log),
+            **({} if self.remember is None else {"remember": self.remember}),
         }

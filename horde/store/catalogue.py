@@ -1,9 +1,11 @@
 """The stored questions, and the changes made to them.
 
 Every write raises the `revision`, which orders it against the others and against
-checkpoints. A question that is removed leaves no trace: nothing that is left can depend on it.
+checkpoints. A question that is removed is kept among the changes, for as long as the log reaches
+back to its removal: the networks that it helped to train answer the others.
 """
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -17,9 +19,17 @@ from horde.spec.question import parse_settings
 from horde.store.database import Connection, Database
 from horde.store.migrations import current_question
 from horde.store.records import decode_json, encode_json
-from horde.store.specs import StoredSpec, carry_over, first_spec_numbers, stored_specs, stream_of
+from horde.store.specs import (
+    Misfit,
+    StoredSpec,
+    carry_over,
+    first_spec_numbers,
+    stored_specs,
+    stream_of,
+)
 
 NOT_YET = 2**62  # The revision at which a question that is still backfilling went live.
+_REMOVAL, _STUDY = -1, -2  # In place of a serial number, among the changes.
 
 
 class Row(NamedTuple):
@@ -36,6 +46,13 @@ class LoggedChange(NamedTuple):
     revision: int
     step: int
     change: Change
+    serial: int
+
+
+class Removal(NamedTuple):
+    revision: int
+    step: int
+    rows: list[Row]
 
 
 def read_rows(
@@ -47,11 +64,22 @@ def read_rows(
         "WHERE serial < ? ORDER BY serial",
         below,
     )
+    return _parsed(database.folder, _decoded(database, records), specs, spec)
+
+
+def _decoded(database: Connection, records: Iterable[Sequence[Any]]) -> list[list[Any]]:
+    what = database.folder, "a stored question"
+    return [[number, decode_json(body, *what), *rest] for number, body, *rest in records]
+
+
+def _parsed(
+    folder: Path, records: Iterable[Sequence[Any]], specs: Sequence[StoredSpec], spec: Spec
+) -> list[Row]:
     rows = []
     for number, group in groupby(records, lambda record: record[0]):
         alike = list(group)
-        bodies = (decode_json(each[1], database.folder, "a stored question") for each in alike)
-        questions = parse_stored(database.folder, bodies, specs[number].spec, specs[-1].spec, spec)
+        bodies = (each[1] for each in alike)
+        questions = parse_stored(folder, bodies, specs[number].spec, specs[-1].spec, spec)
         for (_, _, serial, *when), question in zip(alike, questions, strict=True):
             rows.append(Row(serial, question, *when))
     return rows
@@ -59,19 +87,14 @@ def read_rows(
 
 def stored_form(question: Question) -> dict[str, Any]:
     """The algorithm is spelt out, so that it stays whatever becomes the default."""
-    return {"asked": question.source | {"algorithm": question.algorithm}, "lean": question.lean}
+    return {"asked": question.source | {"algorithm": question.algorithm}}
 
 
 def parse_stored(
     place: Path, stored: Iterable[dict[str, Any]], first: Spec, last: Spec, new: Spec
 ) -> list[Question]:
     """Read questions back from their `stored_form`. The specs are those of `carry_over`."""
-    forms = list(map(current_question, stored))
-    questions = carry_over(place, [form["asked"] for form in forms], first, last, new)
-    return [
-        replace(question, lean=True) if form["lean"] else question
-        for question, form in zip(questions, forms, strict=True)
-    ]
+    return carry_over(place, list(map(current_question, stored)), first, last, new)
 
 
 class Catalogue:
@@ -101,8 +124,38 @@ class Catalogue:
             if serial in questions:
                 *settings, frozen, restart = decode_json(body, self._database.folder, "a change")
                 old, new = (replace(questions[serial], **parse_settings(s)) for s in settings)
-                changes.append(LoggedChange(revision, step, Change(old, new, frozen, restart)))
+                changes.append(
+                    LoggedChange(revision, step, Change(old, new, frozen, restart), serial)
+                )
         return changes
+
+    def removals(self, after: int) -> list[Removal]:
+        """Return those since a revision; or none, if the spec has been edited beyond them."""
+        try:
+            return [
+                Removal(
+                    revision, step, _parsed(self._database.folder, records, self.specs, self._spec)
+                )
+                for revision, step, records in self._events(_REMOVAL, after)
+            ]
+        except Misfit:
+            return []
+
+    def studies(self, after: int) -> list[tuple[int, int, str]]:
+        """Return the revision, step and phase of what `note_study` has logged since a revision."""
+        return self._events(_STUDY, after)
+
+    def _events(self, kind: int, after: int) -> list[tuple[int, int, Any]]:
+        records = self._database.query(
+            "SELECT revision, step, body FROM changes WHERE serial = ? AND revision > ?",
+            kind,
+            after,
+        )
+        folder = self._database.folder
+        return [
+            (revision, step, decode_json(body, folder, "a change"))
+            for revision, step, body in records
+        ]
 
     def asked(self) -> dict[str, Any]:
         """Return the questions, as written, that the spec had at the last start."""
@@ -186,12 +239,24 @@ class Catalogue:
             revisions=len(changes),
         )
 
-    def remove(self, serials: Sequence[int]) -> None:
-        rows = [(serial,) for serial in serials]
-        self._write(
-            ("DELETE FROM questions WHERE serial = ?", rows),
-            ("DELETE FROM changes WHERE serial = ?", rows),
+    def remove(self, serials: Sequence[int], step: int) -> None:
+        records = self._database.query(
+            "SELECT spec, body, serial, born, joined, revision FROM questions "
+            "WHERE joined IS NOT NULL AND serial IN (SELECT value FROM json_each(?)) ORDER BY serial",
+            json.dumps(serials),
         )
+        self._write(
+            ("DELETE FROM questions WHERE serial = ?", [(serial,) for serial in serials]),
+            self._event(_REMOVAL, step, _decoded(self._database, records)),
+        )
+
+    def note_study(self, phase: str, step: int) -> None:
+        self._write(self._event(_STUDY, step, phase))
+
+    def _event(self, kind: int, step: int, body: object) -> tuple[str, list[tuple[object, ...]]]:
+        return "INSERT INTO changes VALUES (?, ?, ?, ?)", [
+            (self.revision + 1, step, kind, encode_json(body))
+        ]
 
     def _write(
         self, *statements: tuple[str, Sequence[Sequence[object]]], revisions: int = 1

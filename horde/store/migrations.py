@@ -22,9 +22,28 @@ def _engine_gains_checks(arrays: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _blend_names_its_guesses(arrays: dict[str, Any]) -> dict[str, Any]:
+    """`linear` has the record of `trends`, and `network` that of `sensors` or else of `lstd`."""
+    zero = np.zeros_like(arrays["state.value"])
+    new = {f"state.{name}": zero for name in ("calm", "longest_calm", "surprises")}
+    new["state.reference"] = arrays["state.value"]
+    if arrays["records.loss"].shape[1] == 1:
+        return arrays | new | {"guesses": np.array(["lstd"])}
+    averages = "short_average", "long_average"
+    guesses = "gradient", "hold", "mean", *averages, "own_history", "network", "linear"
+    is_signal = arrays["definitions.on_policy"] * arrays["definitions.steady"] > 0
+    for key in (key for key in arrays if key.startswith("records.")):
+        old = arrays[key]
+        new[key] = np.hstack(
+            [old[:, :6], np.where(is_signal, old[:, [6]], old[:, [8]]), old[:, [7]]]
+        )
+    return arrays | new | {"guesses": np.array(guesses)}
+
+
 # For a learner and a version of its arrays: how to make those of the next version.
 _PARTS: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
-    ("engine", 1): _engine_gains_checks
+    ("engine", 1): _engine_gains_checks,
+    ("blend", 1): _blend_names_its_guesses,
 }
 
 
@@ -37,15 +56,15 @@ def current_part(stored: Mapping[str, Any]) -> Part:
 
 
 def current_question(stored: dict[str, Any]) -> dict[str, Any]:
-    """Return a stored question as `asked`, with whether it is `lean`.
+    """Return a stored question as it would be asked today.
 
     Format 1 held only what was asked. Its defaults are spelt out here, since they have changed:
     the algorithm, and the λ that `ptd` and `pq` now lower unless it is given.
     """
     if "asked" in stored:
-        return stored
+        return dict(stored["asked"])
     algorithm = stored.get("algorithm") or ("td" if stored.get("policy") is None else "gq")
     asked = stored | {"algorithm": algorithm}
     if algorithm in ("ptd", "pq") and stored.get("lambda") is None:
         asked["lambda"] = 0.9
-    return {"asked": asked, "lean": False}
+    return asked

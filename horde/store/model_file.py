@@ -38,7 +38,7 @@ from horde.store.tally import Mark
 from horde.store.whole_file import whole_file
 from horde.stream.sequence import Position
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".horde"
 
 _SIGNATURE = "horde-model"  # The first member, which holds the format's number.

@@ -47,8 +47,12 @@ def same_shape(old: Sensor, new: Sensor) -> bool:
     return (old.kind, old.size, old.values) == (new.kind, new.size, new.values[: len(old.values)])
 
 
-def misfit(folder: Path, what: str) -> StorageError:
-    return StorageError(
+class Misfit(StorageError):
+    """The spec has been edited so that what is stored would mean something else."""
+
+
+def misfit(folder: Path, what: str) -> Misfit:
+    return Misfit(
         f"the spec no longer fits what {folder} has learned: {what}. Nothing was changed. "
         "Undo that edit (adding a sensor, a feature set or a question is always fine), "
         "or use another data folder to start afresh"

@@ -1,8 +1,10 @@
 """All that lies between checked frames and the learners: the questions' signals and features."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -59,13 +61,13 @@ class Reading:
     starts: NDArray[np.int64]  # [frames, vectors + 1]
     reals: NDArray[np.float32]
     frames: Sequence[Frame]
+    exact: NDArray[np.float64]  # [frames, columns]: what was asked for through `acquire`.
 
     def at(self, i: int) -> "Reading":
         """Return that of one frame."""
         one = slice(i, i + 1)
-        return Reading(
-            self.signals[one], self.indices, self.starts[one], self.reals[one], self.frames[one]
-        )
+        vectors = self.indices, self.starts[one], self.reals[one]
+        return Reading(self.signals[one], *vectors, self.frames[one], self.exact[one])
 
 
 Predict = Callable[[int, Reading], NDArray[np.float32]]
@@ -80,13 +82,14 @@ class Sensing:
     """
 
     def __init__(self, spec: Spec) -> None:
+        self.spec = spec
         self.sets: list[FeatureSet] = []
         self.wirings: dict[str, Wiring] = {}
         self.continuous = bool(spec.parts)
         # How many there are to a learner; see `spec.steering`.
         self.actions = CONTINUOUS_VIEWS if spec.parts else len(spec.actions)
         self._every_action = (True,) * self.actions
-        self._ranges = {name: sensor.range for name, sensor in spec.sensors.items()}
+        self.ranges = {name: sensor.range for name, sensor in spec.sensors.items()}
         self._layout = Layout(spec.sensors)
         self._index_sizes = [spec.sensors[name].size for name in self._layout.slots]
         self._graph = Graph(self._layout, len(spec.parts))
@@ -99,6 +102,9 @@ class Sensing:
         self._tables = Tables(())
         self._questions: dict[str, tuple[Question, str]] = {}
         self._inputs = np.zeros((0, self._graph.width))
+        self._exact: dict[tuple[tuple[Term, ...], str], list[int]] = {}
+        self._exact_users: Counter[tuple[tuple[Term, ...], str]] = Counter()
+        self._lay_out_exact()
         for listed in running:
             for term, view in viewed_inputs(listed):
                 self._keep_running(term, view)
@@ -173,13 +179,36 @@ class Sensing:
         if frames:
             yield frames[start:]
 
-    def acquire(self, wanted: Sequence[Term], born: int) -> NDArray[np.intp]:
-        """Have these terms evaluated until they are released, and return their columns."""
-        return np.array([self._columns.acquire(term, str(born)) for term in wanted], np.intp)
+    def acquire(self, wanted: Sequence[Term], scope: str) -> None:
+        """Have these terms evaluated in double precision, until they are released."""
+        key = tuple(wanted), scope
+        spans = ((self._graph.acquire(term, scope), term.size) for term in wanted)
+        self._exact[key] = [address + i for address, size in spans for i in range(size)]
+        self._exact_users[key] += 1
+        self._lay_out_exact()
 
-    def release(self, wanted: Sequence[Term], born: int) -> None:
+    def release(self, wanted: Sequence[Term], scope: str) -> None:
+        key = tuple(wanted), scope
         for term in wanted:
-            self._columns.release(term, str(born))
+            self._graph.release(term, scope)
+        self._exact_users[key] -= 1
+        if not self._exact_users[key]:
+            del self._exact[key], self._exact_users[key]
+        self._lay_out_exact()
+
+    def _lay_out_exact(self) -> None:
+        ends = list(accumulate(map(len, self._exact.values()), initial=0))
+        self.exact_columns = dict(zip(self._exact, map(slice, ends, ends[1:]), strict=True))
+        self._exact_addresses = np.array([a for each in self._exact.values() for a in each], "u4")
+
+    def newest(self, count: int) -> tuple[NDArray[np.float64], dict[tuple[str, int], float]]:
+        """Return the frames just read as the graph took them, and what pred() gave at the last."""
+        memory = self._graph.memory
+        return self._inputs[:count], {
+            wanted: memory[address]
+            for level, addresses in self._graph.levels
+            for wanted, address in zip(level, addresses, strict=True)
+        }
 
     def read(
         self, frames: Sequence[Frame], predict: Predict | None = None, commit: bool = True
@@ -200,11 +229,13 @@ class Sensing:
             np.empty((count, tables.vectors + 1), np.int64),
             np.empty((count, tables.reals), np.float32),
             frames,
+            np.empty((count, len(self._exact_addresses))),
         )
         read_frames(
             self._stack(frames), active, spans, commit,
-            graph.memory, graph.programs[0].rows, columns, tables.parts, tables.axes, tables.seen,
-            reading.signals, reading.indices, reading.starts, reading.reals,
+            graph.memory, graph.programs[0].rows, columns, self._exact_addresses,
+            tables.parts, tables.axes, tables.seen,
+            reading.signals, reading.exact, reading.indices, reading.starts, reading.reals,
         )  # fmt: skip
         for level, (_, addresses) in enumerate(graph.levels):
             assert predict is not None and count == 1
@@ -266,7 +297,7 @@ class Sensing:
         """Return the terms behind a `Wiring`."""
         reward, termination, outcome, discount, *rest = question.signals
         if question.traits.guarded:
-            reward, outcome = (terms.guarded(term, self._ranges) for term in (reward, outcome))
+            reward, outcome = (terms.guarded(term, self.ranges) for term in (reward, outcome))
         return reward, termination, outcome, _complement(discount), *rest
 
     def _feature_set(self, listed: FeatureList, scope: str) -> FeatureSet:

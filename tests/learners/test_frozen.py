@@ -5,13 +5,13 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from horde.learners.members.basis import PLACED
+from horde.learners.members.regression import FRAMES, MEANS, ORIGIN
 from numpy.testing import assert_allclose, assert_array_equal
 
 from horde import Horde
 from horde.learners.intervals.layout import IntervalState
 from horde.learners.ledger.layout import Progress
-from horde.learners.members.basis import PLACED
-from horde.learners.members.regression import FRAMES, MEANS, ORIGIN
 from tests.runtime import world
 
 SPEC = world.SPEC | {

@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+from horde.learners.members.designs import designs
 from pytest import approx
 
 from horde import Horde
 from horde.learners import local
 from horde.learners.blend import weighing
 from horde.learners.blend.blend import Blend
-from horde.learners.members.designs import designs
 from horde.spec import load_spec
 from tests.learners import plain_members as plain
 from tests.learners.world import SPEC, Judged, relative_error, stream

@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from horde import Conflict, Horde, InvalidInput, StorageError
-from horde.learners.members import designs
 from horde.store.folder import ORIGIN
 from tests.runtime.world import (
     SPEC,
@@ -79,18 +78,6 @@ def test_a_model_of_continuous_actions_goes_on_too(tmp_path):
         with Horde.load(tmp_path / "robot.horde", normal=tmp_path / "robot.horde") as loaded:
             assert_close(loaded.replay(later), horde.replay(later))
             assert loaded.current().alarm is False
-
-
-def test_a_question_that_went_without_matrices_still_does(tmp_path, monkeypatch):
-    with Horde(SPEC) as horde:
-        horde.feed(PAST[:100])
-        with monkeypatch.context() as patch:
-            patch.setattr(designs, "ALLOWED_ENTRIES", 0)
-            horde.add({"name": "lean", "reward": "light", "horizon": 1})
-        horde.feed(PAST[100:])
-        horde.save(tmp_path / "robot.horde")
-        assert "too many matrices" in horde.question("lean")["note"]
-        assert_alike(Horde.load(tmp_path / "robot.horde"), horde)
 
 
 def test_questions_keep_the_default_features_that_they_began_with(tmp_path):

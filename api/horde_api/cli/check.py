@@ -65,11 +65,10 @@ def _feature_sets(spec: "Spec") -> Iterator[str]:
 
 def _memory(spec: "Spec") -> str:
     from horde.learners.local import LocalLearner
-    from horde.learners.members.designs import Allowance
     from horde.resources import in_words
 
     learner = LocalLearner(spec)
-    needed = learner.cost(list(Allowance().admit(spec.questions, 0)))
+    needed = learner.memory + learner.cost(spec.questions)
     learner.close()
     return in_words(needed)
 
@@ -83,7 +82,7 @@ def _notes(spec: "Spec") -> Iterator[str]:
     if spec.implicit_default and in_use and unseen:
         yield (
             f"the `default` features leave out sensors with no range: {_some(unseen)}. "
-            "`auto` learns from such numbers only in proportion; to learn more, give each a range."
+            "`auto` reads them all the same, but `td`, `gq` and their kin need a range for each."
         )
     for name in BUILT_IN:
         if name in spec.sensors and (spec.written_actions or name == "dt"):

@@ -31,6 +31,7 @@ class Answers:
     """Copies of the selected predictions at one step, safe to read on any thread."""
 
     step: int
+    novelty: float | None
     names: Sequence[str]
     values: NDArray[np.float32]
     banded: Sequence[str]
@@ -48,7 +49,9 @@ class Answers:
             action_values = ActionValues(horde.parsed_spec.actions, *horde.action_values(selection))
         values = predictions.array[selection.positions]
         bands = predictions.bands(selection.positions)
-        return cls(predictions.step, selection.names, values, *bands, action_values)
+        return cls(
+            predictions.step, predictions.novelty, selection.names, values, *bands, action_values
+        )
 
     @classmethod
     def take_in_turns(
@@ -77,7 +80,7 @@ class Answers:
 
     def fields(self, packed: bool = False, with_names: bool = False) -> dict[str, Any]:
         """The fields that they add to a message."""
-        fields: dict[str, Any] = {"step": self.step}
+        fields: dict[str, Any] = {"step": self.step, "novelty": self.novelty}
         if packed and with_names:
             fields["names"] = self.names
         if packed:

@@ -82,6 +82,8 @@ class Exchange:
         predictions = horde.feed(frames)
         self.run = frames[-1].get("run") or self.run
         reply: dict[str, Any] = {"seq": self.seq, "step": predictions.step}
+        if predictions.novelty is not None:
+            reply["novelty"] = predictions.novelty
         reply |= verdict_of(predictions)
         if predictions.resent:
             reply["resent"] = True

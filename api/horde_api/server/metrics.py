@@ -101,6 +101,9 @@ def _resources(status: Mapping[str, Any]) -> Iterator[Metric]:
         ("horde_memory_budget_bytes", "Memory that they may hold.", status["memory"]["budget"]),
         ("horde_checkpoint_age_seconds", "Age of what is unsaved.", status["checkpoint_age"]),
         ("horde_frame_age_seconds", "Time since a frame arrived.", status["frame_age"]),
+        ("horde_novelty", "Over 1, the robot has not been where it is.", status["novelty"]),
+        ("horde_remembered_frames", "Frames in the memory.", status["study"]["remembered"]),
+        ("horde_studied_frames", "The step of the last study.", status["study"]["step"]),
         ("horde_log_bytes", "Size of the log of frames.", (status["log"] or {}).get("bytes")),
     ]
     for name, meaning, value in gauges:

@@ -36,7 +36,9 @@ def _one_or_many(name: str, example: object) -> Schema:
 
 _NUMBER, _NAMES = optional("number"), _list(of("string"))
 _STEP = {"step": of("integer", "The number of frames accepted so far.")}
+_NOVELTY = optional("number", "How far the frame is from all that is remembered. 1 is the limit.")
 _ANSWERS = _STEP | {
+    "novelty": _NOVELTY,
     "predictions": _map(_NUMBER, "By question; null if it has no answer."),
     **dict.fromkeys(BOUNDS, _map(_NUMBER, "By question, for those that have an `interval`.")),
     "q": _map(_map(_NUMBER, "By action."), "By question."),
@@ -95,6 +97,8 @@ _SCHEMAS: dict[str, Schema] = {
         _STEP
         | {
             "predictions": _map(_one_or_each(_NUMBER), "By question; null if it has no answer."),
+            **dict.fromkeys(BOUNDS, _map(_one_or_each(_NUMBER), "For those with an `interval`.")),
+            "novelty": _one_or_each(_NOVELTY),
             "q": _map(_map(_one_or_each(_NUMBER), "By action."), "By question."),
             "best": _map(_one_or_each(optional("string")), "By question."),
         },
@@ -104,9 +108,20 @@ _SCHEMAS: dict[str, Schema] = {
         {"seq": optional("integer"), "resent": of("boolean"), **_ANSWERS, **_VERDICT}, "seq step"
     ),
     "Status": record(
-        _STEP | {"questions": of("integer"), "notes": _NAMES} | _VERDICT, "step questions"
+        _STEP
+        | {"questions": of("integer"), "study": ref("Study"), "novelty": _NOVELTY, "notes": _NAMES}
+        | _VERDICT,
+        "step questions",
     ),
     "Spec": record({"rate_hz": of("number"), "sensors": of("object")}, "rate_hz"),
+    "Study": record(
+        {
+            "remembered": of("integer", "The frames in the memory."),
+            "step": of("integer", "The step up to which the present answers were studied."),
+            "running": of("boolean", "Whether a study is under way."),
+        },
+        "remembered step running",
+    ),
     "Checkpoint": record(_STEP, "step"),
     "Access": record({"token_required": of("boolean"), "access": of("string")}, "access"),
     "Health": record({"status": of("string")}, "status"),

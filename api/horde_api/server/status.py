@@ -16,6 +16,8 @@ from horde_api.server.service import Service, Shared
 if TYPE_CHECKING:
     from horde import Horde
 
+_STUDY_POLL_SECONDS = 0.02
+
 router = APIRouter(tags=["service"])
 
 
@@ -90,6 +92,16 @@ async def read_spec(
 async def read_openapi(request: Request, service: Shared) -> Response:
     spec = await service.owner.run(lambda horde: horde.parsed_spec)
     return await service.reply(request, await asyncio.to_thread(document, request.app, spec))
+
+
+@router.post("/v1/study", **call("Study", StorageError))
+async def study(request: Request, service: Shared) -> Response:
+    """Study all that is remembered now, and answer once the answers rest on it."""
+    await service.owner.run(lambda horde: horde.begin_study())
+    while (state := await service.owner.run(lambda horde: horde.finish_study())) is None:
+        await asyncio.sleep(_STUDY_POLL_SECONDS)
+    service.announce_change()
+    return await service.reply(request, state)
 
 
 @router.post("/v1/checkpoint", **call("Checkpoint", Conflict, StorageError))

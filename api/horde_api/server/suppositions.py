@@ -33,8 +33,11 @@ async def supposed(
         for start in range(0, count, limits.CANDIDATES_AT_ONCE):
             some_obs, some_action = (_some(each, start) for each in (obs, action))
             size = limits.ANSWERS_AT_ONCE // min(count, limits.CANDIDATES_AT_ONCE)
-            for _, part in slices(horde, serials, min(size, limits.READ_AT_ONCE)):
-                _join(reply, horde.suppose(some_obs, part, actions, action=some_action))
+            for i, (_, part) in enumerate(slices(horde, serials, min(size, limits.READ_AT_ONCE))):
+                answers = horde.suppose(some_obs, part, actions, action=some_action)
+                if i:
+                    del answers["novelty"]  # It is the candidates', whichever the questions.
+                _join(reply, answers)
                 yield
         _drop_unfinished(reply, count)
         return reply

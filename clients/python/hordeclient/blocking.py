@@ -145,6 +145,7 @@ class Client(_Blocking[AsyncClient]):
     suppose = _blocking(AsyncClient.suppose)
     status = _blocking(AsyncClient.status)
     spec = _blocking(AsyncClient.spec)
+    study = _blocking(AsyncClient.study)
     checkpoint = _blocking(AsyncClient.checkpoint)
     save = _blocking(AsyncClient.save)
     metrics = _blocking(AsyncClient.metrics)

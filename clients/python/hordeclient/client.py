@@ -178,6 +178,10 @@ class AsyncClient:
         """Return the stream's rate, sensors, actions and features."""
         return cast(dict[str, Any], await self._call("GET", "/v1/spec"))
 
+    async def study(self) -> dict[str, Any]:
+        """Study all that is remembered now, and wait until the answers rest on it."""
+        return cast(dict[str, Any], await self._call("POST", "/v1/study"))
+
     async def checkpoint(self) -> dict[str, Any]:
         """Save now, and wait until that is done."""
         return cast(dict[str, Any], await self._call("POST", "/v1/checkpoint"))

@@ -44,7 +44,8 @@ class Predictions(Mapping[str, float | None]):
     `array` holds the same values in the order of `names`, with NaN for None. `step` is the number
     of frames that the server had accepted, and `seq` the number of the frame that was answered.
     `q` and `best` hold action values and best actions, if those were asked for. `anomaly`, `alarm`
-    and `blame` are None unless the server has `--normal`.
+    and `blame` are None unless the server has `--normal`. `novelty` is over 1 where the robot
+    has not been, and None before the first study.
     `low` and `high` hold the ends of the band, by name, for the questions that have an `interval`.
     """
 
@@ -58,6 +59,7 @@ class Predictions(Mapping[str, float | None]):
         self.high = Bound(names, reply.get("high", {}))
         self.q: dict[str, dict[str, float | None]] = reply.get("q", {})
         self.best: dict[str, str | None] = reply.get("best", {})
+        self.novelty: float | None = reply.get("novelty")
         self.anomaly: float | None = reply.get("anomaly")
         self.alarm: bool | None = reply.get("alarm")
         self.blame: str | None = reply.get("blame")

@@ -12,9 +12,6 @@ from horde.algorithms import stepwise_algorithm
 from horde.expressions import terms
 from horde.learners.blend import run
 from horde.learners.blend.layout import (
-    COMING,
-    LEARN,
-    SUPPOSED,
     BlendDefinition,
     BlendRecord,
     BlendState,
@@ -33,10 +30,18 @@ from horde.learners.ledger.entries import (
 )
 from horde.learners.ledger.layout import OUTPUTS
 from horde.learners.ledger.measures import collect, public
-from horde.learners.members.designs import remarks
 from horde.learners.members.gradient import Gradient
 from horde.learners.members.in_lanes import found_in, lane_parts
-from horde.learners.members.member import Batch, CopiedSnapshot, Lead, Member, Setting
+from horde.learners.members.member import (
+    COMING,
+    SUPPOSED,
+    Batch,
+    CopiedSnapshot,
+    Lead,
+    Member,
+    Setting,
+)
+from horde.learners.members.studied import Studied
 from horde.learners.partition import JoinedSnapshot
 from horde.learners.protocol import BATCH, SIGNALS, Arrays, Floats, Part
 from horde.learners.simd.lanes import LANES
@@ -45,8 +50,10 @@ from horde.learners.simd.pointers import zeros
 from horde.learners.simd.tables import LaneTables
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
+from horde.study.arrays import Doubles
+from horde.study.knowledge import Knowledge
 
-LEARNER, VERSION = "blend", 1
+LEARNER, VERSION = "blend", 2
 
 _FOR_ACTIONS = ("value", "low", "high")  # Of `BlendState`, in the order that `run` gives them.
 
@@ -59,18 +66,23 @@ class Blend:
         members: Sequence[Callable[[Setting], Member]],
         sensing: Sensing,
         threads: int,
+        knowledge: Knowledge,
         plain: bool = False,
     ) -> None:
         self.names: list[str] = []
         self._questions: dict[str, Question] = {}
-        self._setting = Setting(sensing, threads, {}, centred=not plain)
+        self._setting = Setting(sensing, threads, knowledge, self._inform, self._policy, {})
         self._members = [make(self._setting) for make in members]
         self._rows = [0, *accumulate(len(member.guesses) for member in self._members)]
         self._guesses = {
             name: past for each in self._members for name, past in each.guesses.items()
         }
-        self._gradient = next((m.engine for m in self._members if isinstance(m, Gradient)), None)
+        self._setting.rows.update((name, row) for row, name in enumerate(self._guesses))
+        self._gradient = next((m for m in self._members if isinstance(m, Gradient)), None)
+        self._studied = next((m for m in self._members if isinstance(m, Studied)), None)
         self._plain = plain
+        if self._studied is not None:
+            knowledge.answers = self.newest
         actions = sensing.actions
         self._tables = LaneTables(
             BlendRecord,
@@ -84,6 +96,7 @@ class Blend:
             by_action=True,
             continuous=sensing.continuous,
             guesses=len(self._guesses),
+            studied=self._setting.rows.get("network", -1),
             clipped=not plain,
         )
         self._tables.hold(needed=zeros((max(actions, 1),), np.int32), pi=zeros((actions, LANES)))
@@ -158,8 +171,36 @@ class Blend:
             self._begin([question], lane)
         tables.write("state", "frozen", lane, frozen)
         self._questions[question.name] = question
+        change = change._replace(frozen=bool(np.all(frozen))) if self._gradient else change
         for member in self._members:
             member.change(change)
+
+    def _refresh(self) -> None:
+        if self._studied is not None:
+            self._studied.refresh()
+
+    def _inform(self, lanes: Indices, lowest: Doubles, highest: Doubles) -> None:
+        """A study has found these questions supported, and their returns within these bounds."""
+        tables, lanes, lowest, highest = (
+            self._tables,
+            *(a[lowest == lowest] for a in (lanes, lowest, highest)),
+        )
+        bounded = tables.read("state", "bounded", lanes)[:, 0] > 0
+        with np.errstate(over="ignore"):
+            for field, new, wider in (("lowest", lowest, np.fmin), ("highest", highest, np.fmax)):
+                old = np.where(bounded, tables.read("state", field, lanes)[:, 0], np.nan)
+                tables.write("state", field, lanes, wider(old, new)[:, None])
+        tables.write("state", "bounded", lanes, 1)
+        tables.write("state", "waited", lanes, -1)
+
+    def newest(self) -> dict[str, float]:
+        values = self._tables.read("state", "value", self._lanes)[:, 0]
+        started = self._tables.read("state", "started", self._lanes)[:, 0] > 0
+        return dict(zip(self.names, np.where(started, values, np.nan).tolist(), strict=True))
+
+    def _policy(self, lanes: Indices) -> Floats:
+        policy: Floats = self._tables.arrays["policy"][lanes_of(lanes)]
+        return policy
 
     # Frames
 
@@ -173,25 +214,34 @@ class Blend:
         )
 
     def learn(self, reading: Reading) -> Floats:
+        self._refresh()
         if len(self._values) != len(reading.frames):
             buffers = self._buffers(len(reading.frames), self._tables["chunks"])
             self._leads, self._values, self._outputs = buffers
             self._leads_address = self._leads.ctypes.data
         batch = Batch(reading, self._frames.address, self._leads_address, self._values)
-        self._run(self._tables, LEARN, batch, self._outputs)
+        self._run(self._tables, batch, self._outputs)
         return np.array(self._outputs[:, 0, self._order])
 
-    def _run(self, tables: LaneTables, mode: int, batch: Batch, outputs: Floats) -> None:
+    def _run(self, tables: LaneTables, batch: Batch, outputs: Floats) -> None:
         self._frames.fill(batch.reading.frames)
-        run.read_leads(tables.address, mode, batch.frames, batch.reading.signals, batch.leads)
-        first = batch.reading.frames[0]
-        with_action = mode == SUPPOSED and bool(first.command)
+        run.read_leads(tables.address, batch.mode, batch.frames, batch.reading.signals, batch.leads)
+        with_action = batch.mode == SUPPOSED and bool(batch.reading.frames[0].command)
         for member, row in zip(self._members, self._rows, strict=False):
             if member.values_actions or not with_action:
                 member.learn(batch, row)
-        if mode == SUPPOSED:
-            batch.values[:, list(self._guesses.values())] = np.nan
+        if batch.mode == SUPPOSED:
+            self._leave_out_history(batch)
         run.answer_leads(tables.address, batch.leads, batch.values, outputs)
+
+    def _leave_out_history(self, batch: Batch) -> None:
+        """The trivial guesses go too where a study has spoken: they know only the recent past."""
+        batch.values[:, list(self._guesses.values())] = np.nan
+        if self._studied is not None and batch.asked is not None:
+            lanes = [batch.asked[name] for name in self._studied.answered(list(batch.asked))]
+            for row, name in enumerate(self._guesses):
+                if name not in ("network", "gradient"):
+                    batch.values[:, row, lanes] = np.nan
 
     def signals(self) -> Mapping[str, Floats]:
         taken = np.array(self._outputs[:, 1:, self._order])
@@ -200,6 +250,7 @@ class Blend:
     # Reading
 
     def answer(self, names: Sequence[str], coming: Reading | None = None) -> Floats:
+        self._refresh()
         if coming is not None:
             values = self._at(names, coming, COMING)
         else:
@@ -211,7 +262,15 @@ class Blend:
         return values.squeeze(0)
 
     def suppose(self, names: Sequence[str], frames: Reading) -> Floats:
+        self._refresh()
         return self._at(names, frames, SUPPOSED)
+
+    def spreads(self, names: Sequence[str], supposed: Reading | None, learned: bool) -> Floats:
+        """As `Studied.spreads`, followed by the lowest and the highest return that is possible."""
+        assert self._studied is not None
+        self._refresh()
+        reach = self._studied.spreads(names, supposed, learned)
+        return np.dstack([reach, np.broadcast_to(self._studied.bounds(names), reach.shape)])
 
     def _at(self, names: Sequence[str], reading: Reading, mode: int) -> Floats:
         """Take a copy of these questions' chunks to each frame, without learning."""
@@ -222,8 +281,8 @@ class Blend:
             len(reading.frames), len(chunks), len(OUTPUTS) + len(_FOR_ACTIONS)
         )
         asked = dict(zip(names, lanes.tolist(), strict=True))
-        batch = Batch(reading, self._frames.address, leads.ctypes.data, values, asked, chunks)
-        self._run(tables, mode, batch, outputs)
+        batch = Batch(reading, self._frames.address, leads.ctypes.data, values, mode, asked, chunks)
+        self._run(tables, batch, outputs)
         results = np.delete(outputs[..., lanes], range(1, len(OUTPUTS)), axis=1)
         return self._with_actions(names, reading, tables.read("records", "share", lanes), results)
 
@@ -267,18 +326,33 @@ class Blend:
             tables, lanes = tables.subset(chunks), places * LANES + lanes % LANES
         return collect(partial(run.measure, tables.address), tables["chunks"] * LANES, lanes)
 
-    def measures(self) -> dict[str, NDArray[Any]]:
-        measures = public(self._measure(self._lanes))
+    def _judged(
+        self, lanes: Indices, names: Sequence[str] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Return the ledger's measures, with what the members know besides."""
+        self._refresh()
+        measures = self._measure(lanes)
         if self._gradient is not None:
-            measures["mspbe"] = self._gradient.measure()["mspbe"].astype(np.float64)
+            engine = self._gradient.engine
+            if (
+                served := engine.names
+                if names is None
+                else list(filter(self._gradient.serves, names))
+            ):
+                by_lane = np.full(self._tables["chunks"] * LANES, np.nan, np.float32)
+                by_lane[self._setting.lanes_of(served)] = engine.measure(names and served)["mspbe"]
+                measures["mspbe"] = by_lane[lanes]
+        if self._studied is not None:
+            measures |= {key: by_lane[lanes] for key, by_lane in self._studied.trust().items()}
+            measures["estimated_error"] = np.fmax(measures["estimated_error"], measures["doubt"])
         return measures
+
+    def measures(self) -> dict[str, NDArray[Any]]:
+        return public(self._judged(self._lanes))
 
     def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
         lanes, questions = self._setting.lanes_of(names), [self._questions[name] for name in names]
-        measures = self._measure(lanes)
-        if self._gradient is not None:
-            measures["mspbe"] = self._gradient.measure(names)["mspbe"]
-        described = notes.describe(questions, measures, remarks)
+        described = notes.describe(questions, self._judged(lanes, names))
         if not self._plain:
             shares = self._tables.read("records", "share", lanes).astype(float)
             for question, state, own in zip(questions, described, shares.tolist(), strict=True):
@@ -286,20 +360,22 @@ class Blend:
         return described
 
     def _named_shares(self, question: Question, shares: list[float]) -> dict[str, float]:
-        """Before the first frame, the stepwise learner stands for them all."""
+        """Before the first frame, the mean stands for them all."""
         stepwise, total = stepwise_algorithm(question.policy is not None).name, sum(shares)
         names = (stepwise if name == "gradient" else name for name in self._guesses)
         return {
             name: share / total for name, share in zip(names, shares, strict=True) if share
-        } or {stepwise: 1.0}
+        } or {"mean": 1.0}
 
     # Saving and loading
 
     def snapshot(self) -> JoinedSnapshot:
-        tables = self._tables.subset(slice(None))
+        self._refresh()
+        tables, guesses = self._tables.subset(slice(None)), np.array(list(self._guesses))
 
         def save(lanes: Indices) -> dict[str, NDArray[Any]]:
-            return tables.save(lanes) | save_entries(tables, lanes)
+            saved = tables.save(lanes, ("state", "records"))
+            return saved | save_entries(tables, lanes) | {"guesses": guesses}
 
         own = CopiedSnapshot(lane_parts(LEARNER, VERSION, self._setting.lanes, save))
         return JoinedSnapshot([own, *(member.snapshot() for member in self._members)])
@@ -311,7 +387,18 @@ class Blend:
     def load(self, part: Part) -> None:
         if part.learner == LEARNER:
             lanes, which = found_in(part, self._setting.lanes)
-            self._tables.load(lanes, part.arrays, which)
+            self._tables.load(lanes, self._by_name(part.arrays), which, ("state", "records"))
             load_entries(self._tables, lanes, part.arrays, which)
         for member in self._members:
             member.load(part)
+
+    def _by_name(self, saved: Arrays) -> Arrays:
+        """Put saved records in the order of today's guesses. A new guess begins with the worst."""
+        names = saved["guesses"].tolist()
+        worst = saved["records.loss"].argmax(axis=1)[:, None]
+        columns = np.array([names.index(name) if name in names else -1 for name in self._guesses])
+        places = np.where(columns < 0, worst, columns)
+        return {
+            key: np.take_along_axis(array, places, axis=1) if key.startswith("records.") else array
+            for key, array in saved.items()
+        }

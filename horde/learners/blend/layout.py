@@ -5,12 +5,10 @@ from horde.learners.simd.lanes import Lanes
 from horde.learners.simd.pointers import Floats
 from horde.learners.simd.records import Record, reader
 
-# What a kernel is asked for: to learn; to answer at the frame to come; or at one out of the blue.
-LEARN, COMING, SUPPOSED = range(3)
-
 
 class BlendRecord(Ledger):
     guesses: int
+    studied: int  # Which guess is the network's, or −1.
     clipped: int  # Guesses are held to what is possible.
     definitions: int  # BlendDefinition[chunks]
     state: int  # BlendState[chunks]
@@ -29,6 +27,8 @@ class BlendState(Progress):
     recent_change: Lanes  # See `run`.
     usual_change: Lanes
     changes: Lanes
+    calm: Lanes
+    longest_calm: Lanes
 
     bounded: Lanes  # See `weighing`.
     lowest: Lanes
@@ -36,23 +36,22 @@ class BlendState(Progress):
     low: Lanes  # The bounds at the newest frame.
     high: Lanes
     age: Lanes
-    judged: Lanes
     seen: Lanes
-    seen_square: Lanes
     open: Lanes
     open_square: Lanes
     steps: Lanes
     ends: Lanes
+    reference: Lanes
+    surprises: Lanes
 
 
 class TrackRecord(Record):
-    """How one guess has fared. The sums are those of `ledger.checks`."""
+    """How one guess has fared; see `weighing`."""
 
     value: Lanes
     pending_error: Lanes
     square_error: Lanes
-    drift: Lanes
-    loss: Lanes  # Its mean square error, as far as that can be told.
+    loss: Lanes
     share: Lanes
 
 

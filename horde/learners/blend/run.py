@@ -3,8 +3,6 @@
 import math
 
 from horde.learners.blend.layout import (
-    LEARN,
-    SUPPOSED,
     BlendDefinition,
     BlendState,
     blend_at,
@@ -24,31 +22,39 @@ from horde.learners.ledger.experience import (
 )
 from horde.learners.ledger.layout import FADE, frame_at
 from horde.learners.ledger.measures import Counts, Rates, write_measures
-from horde.learners.members.member import Lead, lead_at
+from horde.learners.members.member import LEARN, SUPPOSED, Lead, lead_at
 from horde.learners.protocol import Floats
 from horde.learners.simd import kernel
-from horde.learners.simd.lanes import LANES, Lanes, Mask, minimum, splat, where
+from horde.learners.simd.lanes import LANES, Mask, maximum, minimum, splat, where
 from horde.learners.simd.pointers import floats_of, skip, store
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
 
 RECENT_RATE, USUAL_FORGETTING = 1 / 16, 1 - 1 / 2000
 _TURN_HORIZONS = 4.0
 CALM, KEPT_IN_CALM = 0.03, 1 - 1 / 16
+# A calm of LEAST_WAIT frames that ends in a spike is expected again, for so many times as long.
+LEAST_WAIT, PATIENCE, KEPT_IN_STIR = 100.0, 4.0, 0.8
 
 
 @kernel.inline
-def _kept(s: BlendState, change: Lanes, learning: Mask) -> Lanes:
+def _note_calm(lead: Lead, s: BlendState, learning: Mask) -> None:
     """Forget quickly while the signal's squared changes are a small share of what they were.
 
     When a machine comes to rest, errors from before would otherwise outweigh thousands of frames.
     A signal that stands quite still says nothing, since it may only be waiting for its next event.
+    Nor does a calm that is no longer than those between earlier spikes.
     """
-    moved, square = learning & (change != 0.0), change * change
+    moved, square = learning & (lead.change != 0.0), lead.change * lead.change
+    small = CALM * s.usual_change / maximum(s.changes, 1.0)
+    loud = learning & (square > small)
+    s.longest_calm = where(loud, maximum(KEPT_IN_STIR * s.longest_calm, s.calm), s.longest_calm)
+    s.calm = where(loud, 0.0, s.calm + where(learning, 1.0, 0.0))
+    waiting = (s.calm < PATIENCE * s.longest_calm) & (s.longest_calm > LEAST_WAIT)
     s.recent_change += where(moved, RECENT_RATE * (square - s.recent_change), 0.0)
-    kept = where(moved & (s.recent_change * s.changes < CALM * s.usual_change), KEPT_IN_CALM, 1.0)
+    kept = where(moved & (s.recent_change < small) & ~waiting, KEPT_IN_CALM, 1.0)
     s.usual_change = where(moved, kept * USUAL_FORGETTING * s.usual_change + square, s.usual_change)
     s.changes = where(moved, USUAL_FORGETTING * s.changes + 1.0, s.changes)
-    return kept
+    lead.kept, lead.active = kept, where(waiting, LEAST_WAIT / s.longest_calm, 1.0)
 
 
 @kernel.inline
@@ -69,7 +75,8 @@ def _lead(
     lead.valid, lead.learning = where(x.valid, 1.0, 0.0), where(learning, 1.0, 0.0)
     lead.reward, lead.ending, lead.weight, lead.followed = x.reward, x.ending, x.weight, x.followed
     lead.raw_hold, lead.on_policy = x.hold, definition.on_policy
-    lead.kept = _kept(s, lead.change, learning & (definition.on_policy > 0.0))
+    lead.what_if = 1.0 - definition.on_policy * definition.steady
+    _note_calm(lead, s, learning & (definition.on_policy > 0.0))
 
 
 @kernel.entry

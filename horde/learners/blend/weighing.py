@@ -1,9 +1,16 @@
 """A question's guesses become one answer, each with a share by its record against the returns.
 
-Each guess's square error follows by the recursion in `ledger.checks`, over a shorter memory, and
-is judged as `estimated_error` is there, so that it holds off-policy too. Returns that are still
-open are completed by the blend's answer and not by each guess's own, which would flatter the
-guesses that follow the signal most closely. A share goes as (least loss / its loss)⁶.
+All guesses are held against the same returns G. Where a return is still open, or the robot has left
+π, or the stream was cut, a *reference* r completes it: for a what-if the network's guess, and
+otherwise the blend's answer. No guess completes its own, which would flatter a constant. With
+weights w that fade, and that are 1 for a frame after which π was followed:
+
+    loss = handicap · Σ w(G − v)²        share ∝ (least loss / loss)⁶
+
+The sum follows by the recursion in `ledger.checks`. The handicap is 1 for the network. For the
+others it falls as evidence comes: with the frames for a signal, and with the returns seen for a
+what-if. A signal's record fades with time. A what-if's fades with r's square TD errors, so that
+calm hours do not erase what rare events have shown.
 
 Every guess is first held to what is possible, or one wild answer would bar it for long. A return
 is a weighted mean of R/(1 − γ) over its transitions, so it lies between the extremes of those.
@@ -12,14 +19,17 @@ is a weighted mean of R/(1 − γ) over its transitions, so it lies between the 
 import math
 
 from horde.learners.blend.layout import BlendRecord, BlendState, TrackRecord, record_at
-from horde.learners.ledger.checks import td_error
+from horde.learners.ledger.checks import moved, td_error
 from horde.learners.members.member import Lead
 from horde.learners.simd import kernel
-from horde.learners.simd.lanes import Lanes, Mask, absolute, maximum, minimum, splat, sqrt, where
+from horde.learners.simd.lanes import Lanes, Mask, absolute, maximum, minimum, splat, where
 from horde.learners.simd.pointers import Floats, load, store
 
 MEMORY_STEPS, MEMORY_HORIZONS = 300.0, 8.0
 MEMORY_OF_AGE = 0.5  # At most, for a young question: its members are still changing fast.
+FIRST_FRAMES = 4.0  # A signal's handicap is 1 + this over its age.
+HANDICAP, FIRST_RETURNS = 1.5, 20.0  # A what-if's is the one + the other over the returns seen.
+FADING, LEAST_FADING = 2.0, 1e-5  # A what-if's record fades as its surprises to the power −2.
 WORST = 10.0  # No loss counts for more than so many times the least, so a guess can come back.
 MARGIN = 0.25  # Of the span between the extremes so far.
 _ROUNDING = 1e-5
@@ -87,61 +97,57 @@ def _mix(blend: BlendRecord, chunk: int, guesses: Floats, stride: int) -> Lanes:
 
 
 @kernel.inline
-def _judge(
-    blend: BlendRecord,
-    chunk: int,
-    s: BlendState,
-    x: Lead,
-    guesses: Floats,
-    stride: int,
-    mixed: Lanes,
-) -> None:
-    """Bring each guess's loss up to date. One that has no value is charged with the blend's."""
-    learning = x.learning > 0.0
-    weight, gamma = where(learning, x.weight, 0.0), 1.0 - x.ending
-    followed = minimum(weight, 1.0)
+def _forgetting(s: BlendState, x: Lead, followed: Lanes, d: Lanes) -> Lanes:
     horizon = s.steps / maximum(s.ends, _TINY)
-    s.age += followed
     memory = minimum(maximum(MEMORY_STEPS, MEMORY_HORIZONS * horizon), MEMORY_OF_AGE * s.age + 20.0)
-    forgetting = x.kept * (1.0 - followed / memory)
+    s.surprises += followed * (d * d - LEAST_FADING * s.surprises)
+    surprise = minimum(FADING * d * d / maximum(s.surprises, _TINY), 0.1) + LEAST_FADING
+    return where(
+        x.what_if > 0.0, 1.0 - followed * surprise, x.kept * (1.0 - followed * x.active / memory)
+    )
+
+
+@kernel.inline
+def _judge(
+    blend: BlendRecord, chunk: int, s: BlendState, x: Lead, guesses: Floats, stride: int, r: Lanes
+) -> None:
+    """Bring each guess's loss up to date. One that has no value is charged with the reference's."""
+    followed, gamma = where(x.learning > 0.0, minimum(x.weight, 1.0), 0.0), 1.0 - x.ending
+    first = is_first_reading(s, x)
+    r_t, s.reference = where(first, r, s.reference), r
+    d = where(followed > 0.0, td_error(x.reward, x.ending, r_t, r), 0.0)
+    s.age += followed
+    forgetting = _forgetting(s, x, followed, d)
     fade = forgetting * followed
     pending, pending_square = fade * s.open + followed, fade * s.open_square + followed
-    s.judged = forgetting * s.judged + followed
-    s.seen = forgetting * s.seen + pending * x.ending
-    s.seen_square = forgetting * s.seen_square + pending_square * x.ending * (1.0 + gamma)
+    s.seen += pending * x.ending
     s.open, s.open_square = gamma * pending, gamma * gamma * pending_square
-    s.steps, s.ends = forgetting * s.steps + weight, forgetting * s.ends + weight * x.ending
+    s.steps, s.ends = forgetting * s.steps + followed, forgetting * s.ends + followed * x.ending
 
-    each = 1.0 / maximum(s.seen_square + s.open_square, _TINY)
-    uncut = minimum((s.seen + s.open) / maximum(s.judged, _TINY), 1.0)
-    unseen = (1.0 - uncut) / maximum(s.ends, 0.5)
+    handicap = where(
+        x.what_if > 0.0,
+        HANDICAP + FIRST_RETURNS / (s.seen + 0.1),
+        1.0 + FIRST_FRAMES / (s.age + 0.1),
+    )
     least = splat(math.inf)
     for k in range(blend.guesses):
         record, value = _record(blend, chunk, k), load(guesses, k * stride)
-        value = where(value == value, value, mixed)
-        record.value = where(is_first_reading(s, x), value, record.value)
-        d = where(followed > 0.0, td_error(x.reward, x.ending, record.value, value), 0.0)
-        pending_error = fade * record.pending_error
-        record.square_error *= forgetting
-        record.square_error += d * (2.0 * pending_error + d * pending_square)
-        record.pending_error = gamma * (pending_error + d * pending_square)
-        record.drift = forgetting * record.drift + weight * d
-        record.value = value
-
-        shift, steady = x.on_policy * uncut * (mixed - value), unseen * record.drift
-        completed = record.square_error + shift * (
-            2.0 * record.pending_error + shift * s.open_square
-        )
-        loss = maximum(completed, 0.0) * each + steady * steady
-        record.loss = where(followed > 0.0, loss, record.loss)
-        least = minimum(least, record.loss)
+        value = where(value == value, value, r)
+        gap, record.value = r_t - where(first, value, record.value), value
+        square = forgetting * record.square_error + followed * gap * gap
+        sums = moved(square, fade * record.pending_error + followed * gap, d, pending_square, gamma)
+        record.square_error, record.pending_error = sums
+        least = minimum(least, maximum(record.square_error, 0.0))
 
     for k in range(blend.guesses):
         record = _record(blend, chunk, k)
-        kept = where(followed > 0.0, minimum(1.0, WORST * least / record.loss), 1.0)
+        loss = (maximum(record.square_error, 0.0) + 1e4 * _TINY) * where(
+            k == blend.studied, 1.0, handicap
+        )
+        record.loss = where(s.frozen > 0.0, record.loss, loss)
         still_open = record.pending_error * record.pending_error / maximum(s.open_square, _TINY)
+        kept = where(followed > 0.0, minimum(1.0, WORST * least / record.square_error), 1.0)
         record.square_error -= (1.0 - kept) * maximum(record.square_error - still_open, 0.0)
-        record.drift *= sqrt(kept)
 
 
 @kernel.inner
@@ -156,6 +162,9 @@ def weigh(
     for k in range(blend.guesses):
         value = minimum(maximum(load(guesses, k * stride), low), high)
         store(guesses, k * stride, where(absolute(value) < _LARGEST, value, math.nan))
-    _judge(blend, chunk, s, x, guesses, stride, _mix(blend, chunk, guesses, stride))
+    studied = load(guesses, max(blend.studied, 0) * stride)
+    trusted = (x.what_if > 0.0) & (studied == studied) & (blend.studied >= 0)
+    reference = where(trusted, studied, _mix(blend, chunk, guesses, stride))
+    _judge(blend, chunk, s, x, guesses, stride, reference)
     s.low, s.high = low, high
     return minimum(maximum(_mix(blend, chunk, guesses, stride), low), high)

@@ -49,6 +49,14 @@ def td_error(reward: Lanes, ending: Lanes, v_t: Lanes, v_tp1: Lanes) -> Lanes:
 
 
 @kernel.inline
+def moved(
+    square: Lanes, pending: Lanes, d: Lanes, pending_square: Lanes, gamma: Lanes
+) -> tuple[Lanes, Lanes]:
+    """Return Σ w(G − v)² and Σ wD(G − v), once a TD error d has moved every open return."""
+    return square + d * (2.0 * pending + d * pending_square), gamma * (pending + d * pending_square)
+
+
+@kernel.inline
 def check(s: Progress, x: Checked, v_tp1: Lanes, forgetting: Lanes) -> None:
     """Take in one transition, as far as its action was π's, and the prediction after it."""
     v_t, followed, gamma = s.value, minimum(x.weight, 1.0), 1.0 - x.ending
@@ -71,9 +79,8 @@ def check(s: Progress, x: Checked, v_tp1: Lanes, forgetting: Lanes) -> None:
     s.mean_return += shift
 
     # Every return that is still open moves.
-    pending_error = fade * s.pending_error
-    s.square_error = forgetting * s.square_error + d * (2.0 * pending_error + d * pending_square)
-    s.pending_error = gamma * (pending_error + d * pending_square)
+    sums = forgetting * s.square_error, fade * s.pending_error
+    s.square_error, s.pending_error = moved(sums[0], sums[1], d, pending_square, gamma)
     shift = d * pending * each
     spread = d * pending_square - shift * pending
     s.square_deviation = square_deviation + d * (2.0 * pending_deviation + spread)
@@ -102,11 +109,11 @@ def _check_hold(
     hold_tp1 = where(known, x.hold, s.hold)
     hold_t = where(s.holding > 0.0, s.hold, hold_tp1)
     d = where(x.valid & known, td_error(x.reward, x.ending, hold_t, hold_tp1), 0.0)
-    pending_error = fade * s.hold_pending_error
     s.hold_weight = forgetting * s.hold_weight + where(known, minimum(x.weight, 1.0), 0.0)
-    s.hold_square_error *= forgetting
-    s.hold_square_error += d * (2.0 * pending_error + d * pending_square)
-    s.hold_pending_error = (1.0 - x.ending) * (pending_error + d * pending_square)
+    sums = forgetting * s.hold_square_error, fade * s.hold_pending_error
+    s.hold_square_error, s.hold_pending_error = moved(
+        sums[0], sums[1], d, pending_square, 1.0 - x.ending
+    )
     s.hold, s.holding = hold_tp1, where(known, 1.0, s.holding)
 
 

@@ -53,7 +53,8 @@ def collect(
     )
     fill(rates, counts)
     rows = *rates.take(columns, axis=1), *counts.take(columns, axis=1)
-    return dict(zip((*_RATES, *_COUNTS), rows, strict=True))
+    unknown = {"imagined": np.full(len(columns), np.nan, np.float32)}  # Only a study can tell.
+    return dict(zip((*_RATES, *_COUNTS), rows, strict=True)) | unknown
 
 
 def public(measures: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -1,7 +1,7 @@
 """A question's measures as users read them, with a note on whatever limits its answer."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from horde.algorithms import named
@@ -29,6 +29,13 @@ _FAULTS = {
     layout.TINY_PROB: "`prob` was over 1,000 times smaller than the policy's; "
     f"{_WITHOUT_PROB} can do without it",
 }
+_ENDLESS = (
+    "It has not terminated for {:,.0f} transitions, so the answer may grow without end; "
+    "a `horizon` would bound it."
+)
+# An answer is partly imagined from the first share on, and a guess from the second.
+PARTLY_IMAGINED, MOSTLY_IMAGINED = 0.1, 0.5
+_FLAT = 0.1  # An answer ignores the sensors if it varies by less than this share of its error.
 _STATUS_NOTES = {
     "cautious": "The answer grew past any possible return, so it now learns slowly and safely.",
     "diverged": "The answer ran away. Lower its step size, or change its features or algorithm, "
@@ -36,17 +43,13 @@ _STATUS_NOTES = {
 }
 
 
-def describe(
-    questions: Iterable[Question],
-    measures: Arrays,
-    remarks: Callable[[Question], list[str]] = lambda _: [],
-) -> list[dict[str, Any]]:
+def describe(questions: Iterable[Question], measures: Arrays) -> list[dict[str, Any]]:
     """Return each one's `status`, `note` and measures, with None where there is no value."""
     described = []
     rows = zip(*(column.tolist() for column in measures.values()), strict=True)
     for question, row in zip(questions, rows, strict=True):
         own = dict(zip(measures, row, strict=True))
-        note = " ".join([*_notes(question, own), *remarks(question)]) or None
+        note = " ".join(_notes(question, own)) or None
         values = {name: own[name] if math.isfinite(own[name]) else None for name in SHOWN}
         described.append({"status": STATUSES[int(own["status"])], "note": note, **values})
     return described
@@ -58,7 +61,9 @@ def _notes(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
     if skipped := measures["skipped"]:
         fault = _FAULTS[int(measures["skip_reason"])]
         yield f"Skipped {skipped:,} transition{'s' * (skipped > 1)}, last because {fault}."
-    if measures["support"] == 0:
+    if measures.get("studied") and not (question.policy is None and question.steady):
+        yield from _notes_of_study(question, measures)
+    elif measures["support"] == 0 and not measures.get("studied"):
         if not measures["updates"]:
             yield "No support: nothing has been learned from yet."
         elif question.steering:
@@ -73,11 +78,8 @@ def _notes(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
         )
     elif measures["terminations"] == 0 and question.termination.constant != 0:
         yield "It has never terminated under its policy, so the answer is only a guess."
-    elif measures["endless"] > max(_LONG_WITHOUT_END, 10 * measures["longest"]):
-        yield (
-            f"It has not terminated for {measures['endless']:,.0f} transitions, so the answer may "
-            "grow without end; a `horizon` would bound it."
-        )
+    elif _is_endless(measures):
+        yield _ENDLESS.format(measures["endless"])
     elif measures["coverage"] < LEAST_COVERAGE:
         if question.policy is not None:
             yield (
@@ -92,4 +94,42 @@ def _notes(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
         yield (
             "The error is unknown: returns are cut short where the answer is far from any trivial "
             "guess, and nothing checks it there."
+        )
+
+
+def _is_endless(measures: Mapping[str, float]) -> bool:
+    return measures["endless"] > max(_LONG_WITHOUT_END, 10 * measures["longest"])
+
+
+def _notes_of_study(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
+    """Say whether a what-if was checked, is imagined or is a guess, and what would make it better."""
+    imagined, variation = measures["imagined"], measures["variation"]
+    remedy = "Let the robot follow the policy for a few moments now and then, where that is safe."
+    if not measures["ended"] and question.termination.constant != 0:
+        yield f"It has never terminated under its policy, so the answer is only a guess. {remedy}"
+    elif question.discount.constant == 1 and _is_endless(measures):
+        yield _ENDLESS.format(measures["endless"])
+    elif imagined >= MOSTLY_IMAGINED:
+        yield (
+            f"A guess: {imagined:.0%} of its return lies where the robot has not been, or has not "
+            f"acted so, and rests on a model of the world. {remedy}"
+        )
+    elif measures["unknown"] > variation > _FLAT * measures["doubt"]:
+        yield "A guess: two halves of the memory disagree about it. It needs more frames."
+    elif imagined >= PARTLY_IMAGINED:
+        yield (
+            f"Partly imagined: {imagined:.0%} of its return lies where the robot has not been, or "
+            f"has not acted so. {remedy}"
+        )
+    elif imagined != imagined:
+        yield "Not yet checked: a study has still to find where the policy would lead."
+    elif measures["coverage"] < LEAST_COVERAGE:
+        yield (
+            "Pieced together from what the robot has really done. It seldom sees a whole return, "
+            "so there is an `estimated_error` and no `score`."
+        )
+    if variation < _FLAT * measures["doubt"]:
+        yield (
+            "The answer ignores the sensors: it is much the same in every state. It needs more "
+            "frames, or a sensor that shows what decides it."
         )

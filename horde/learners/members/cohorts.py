@@ -1,113 +1,133 @@
-"""What the least-squares members have in common: questions in cohorts, each with one matrix.
+"""`algorithm: lstd` as a member: its questions in cohorts, each with one matrix.
 
 A cohort's questions have one design and have seen the same frames, so the matrix holds nothing
 that one of them missed by coming late. Who else is in it changes no question's answer. A question
 that is frozen or thawed therefore moves to another cohort. A frozen cohort's matrix stands still.
 """
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from itertools import starmap
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from horde.learners.members.basis import Doubles, cross_features, make_features, spread_features
-from horde.learners.members.designs import Design, designs
+from horde.expressions.terms import Term
+from horde.features.lists import FeatureList
+from horde.learners.ledger.layout import POLICY
+from horde.learners.members import lstd
 from horde.learners.members.in_lanes import PART_QUESTIONS
+from horde.learners.members.listed import listed_features
 from horde.learners.members.member import Batch, CopiedSnapshot, Setting
 from horde.learners.protocol import Arrays, Floats, Part
 from horde.learners.simd.owner import Indices
-from horde.spec import Change, Question
+from horde.spec import Change, Question, Weights
 from horde.stream.sensing import Reading
+from horde.study.arrays import Doubles, Named
+from horde.study.options import Option, as_chances
 
-State = dict[str, NDArray[Any]]
+NAME, VERSION = "lstd", 1
+
+
+class Design(NamedTuple):
+    features: FeatureList
+    option: Option
+    lam: Term
+
+    @classmethod
+    def of(cls, question: Question) -> Self:
+        return cls(question.features, Option.of(question), question.lam)
+
+    def layout(self, actions: int) -> tuple[int, int, Indices]:
+        """Return the numbers of actions and of slots, and the blocks of P."""
+        policy = self.option.policy
+        actions = actions if isinstance(policy, Weights) and not policy.steering else 1
+        slots = actions if self.features.views == 1 else 1
+        used = np.flatnonzero(policy.uses).tolist() if policy and slots > 1 else []
+        blocks = [(a, b) for a in range(slots) for b in sorted({a, *used})]
+        return actions, slots, np.array(blocks, np.intp)
+
+    def blank(self, actions: int, questions: int, frozen: bool = False) -> tuple[Named, Doubles]:
+        """Return what so many questions share, and their weights, before any frame."""
+        (actions, slots, blocks), size = self.layout(actions), self.features.size
+        inverse = np.zeros((len(blocks), size, size))
+        inverse.reshape(len(blocks), -1)[blocks[:, 0] == blocks[:, 1], :: size + 1] = 1 / lstd.RIDGE
+        shared = {
+            "inverse": inverse,
+            "trace": np.zeros((slots, size)),
+            "ridge": np.full((slots, size), lstd.RIDGE),
+            "features": np.zeros((self.features.views, size)),
+            "policy": np.full(actions, 1 / actions),
+            "counts": np.zeros(lstd.CARRY + 1),
+            "frozen": np.array(frozen),
+        }
+        return shared, np.zeros((questions, slots, size))
+
+
 Kind = tuple[Design, int]  # With the step at which the questions were born.
 
-_OWN = "own "
+
+def _copied(shared: Named) -> Named:
+    return {key: array.copy() for key, array in shared.items()}
 
 
-def copied(state: State) -> State:
-    return {key: array.copy() for key, array in state.items()}
-
-
-class Cohort(ABC):
-    """It never gains or loses a question: another one takes its place.
-
-    The first axis of every array in `own` runs over the questions. `shared` has the matrix.
-    """
+class Cohort:
+    """It never gains or loses a question: another one takes its place."""
 
     def __init__(
-        self, setting: Setting, kind: Kind, questions: list[Question], shared: State, own: State
+        self,
+        setting: Setting,
+        kind: Kind,
+        questions: list[Question],
+        shared: Named,
+        weights: Doubles,
     ) -> None:
-        self.kind, self.questions, self.shared, self.own = kind, questions, shared, own
-        self.basis = kind[0].basis
+        self.kind, self.questions, self.shared, self.weights = kind, questions, shared, weights
         self.frozen = bool(shared["frozen"])
         self.rows = {question.name: row for row, question in enumerate(questions)}
         self.lanes = setting.lanes_of(list(self.rows))
-        self.wiring = setting.sensing.wirings[questions[0].name]
-        self._sensing = setting.sensing
-        self._terms = self.basis.terms
-        self._columns = self._sensing.acquire(self._terms, kind[1])
+        w = self.wiring = setting.sensing.wirings[questions[0].name]
+        actions, slots, blocks = kind[0].layout(setting.sensing.actions)
+        wires = w.reward, w.termination, w.outcome, w.fade, w.lam, *w.policy[:actions]
+        self._state = lstd.FixedPoint(
+            **{key: array for key, array in shared.items() if key != "frozen"},
+            weights=weights,
+            blocks=blocks,
+            wires=np.array(wires, np.intp),
+            nearness=w.policy[1] if questions[0].steering else -1,
+            scratch=np.zeros((lstd.RIDGE_GAIN + 1, slots, w.features.size)),
+            next_policy=np.zeros(actions),
+            frozen=self.frozen,
+        )
 
-    def release(self) -> None:
-        self._sensing.release(self._terms, self.kind[1])
-
-    @staticmethod
-    @abstractmethod
-    def blank(design: Design, actions: int, questions: int) -> tuple[State, State]:
-        """Return `shared` and `own` for so many questions that have seen no frame."""
-
-    @abstractmethod
-    def learn(
-        self, batch: Batch, row: int, features: Doubles, rows: Indices, lanes: Indices
-    ) -> None:
+    def learn(self, batch: Batch, rows: Indices, lanes: Indices) -> None:
         """Take the questions in some `rows`, whose lanes are given, through a batch."""
+        features, signals = (
+            listed_features(batch.reading, self.wiring.features),
+            batch.reading.signals,
+        )
+        given = lstd.Given(features, signals, batch.frames, batch.leads, batch.asked is None)
+        lstd.learn(self._state, given, rows, lanes, batch.values)
 
-    def saved(self) -> State:
-        """Return `own`, complete."""
-        return self.own
-
-    def saving(self) -> Callable[[], State]:
-        """Copy no more than is needed to give `saved` later, on any thread."""
-        own = copied(self.own)
-        return lambda: own
-
-    def features(self, reading: Reading, frames: int, commit: bool) -> Doubles:
-        """Return [frame, view, feature]."""
-        basis, count, inputs = self.basis, len(reading.frames), len(self.basis.inputs)
-        out = np.empty((count, basis.views, basis.size))
-        if basis.listed is not None:
-            listed = self.wiring.features
-            vectors = reading.indices, reading.starts, reading.reals
-            spread_features(*vectors, listed.vector, listed.real_offset, listed.real_rows, out)
-            return out
-        own = np.empty((count, 1, basis.state_size)) if basis.steering else out
-        columns, state = self._columns[:inputs], self.shared["inputs"]
-        given = reading.signals, frames, columns, self.frozen
-        make_features(*given, *basis.constants, state, not commit, own)
-        if basis.steering:
-            previous = self.shared["previous"] if commit else self.shared["previous"].copy()
-            cross_features(
-                reading.signals, self._columns[inputs:], basis.crossed, own, previous, out
-            )
-        return out
+    def action_values(self, names: Sequence[str], supposed: Reading | None) -> Doubles:
+        """As `Member.action_values`, for questions with a discrete policy."""
+        s = self._state
+        features, pi = s.features[None], s.policy[None]
+        if supposed is not None:
+            features = listed_features(supposed, self.wiring.features)
+            with np.errstate(all="ignore"):
+                pi = as_chances(supposed.signals[:, s.wires[POLICY:]].astype(float))
+        q = np.einsum("qaf,taf->tqa", s.weights[[self.rows[name] for name in names]], features)
+        return np.dstack([q, np.einsum("tqa,ta->tq", q, pi)])
 
 
-class CohortMember:
-    """The `Member` of one name in `designs`."""
+class Lstd:
+    """It is the only member of its blend."""
 
-    values_actions = False
+    values_actions = True
 
-    def __init__(
-        self, setting: Setting, name: str, version: int, cohort: type[Cohort], reads_history: bool
-    ) -> None:
-        self.guesses: Mapping[str, bool] = {name: reads_history}
+    def __init__(self, setting: Setting) -> None:
+        self.guesses: Mapping[str, bool] = {NAME: False}
         self._setting = setting
-        self._name, self._version = name, version
-        self._cohort = cohort
         self._cohorts: dict[Kind, list[Cohort]] = {}
         self._of: dict[str, Cohort] = {}
         self._restarting: dict[str, Question] = {}
@@ -116,14 +136,6 @@ class CohortMember:
     def _all(self) -> list[Cohort]:
         self._rearrange()
         return [cohort for alike in self._cohorts.values() for cohort in alike]
-
-    def _by_design(self, questions: Sequence[Question]) -> dict[Design, list[Question]]:
-        groups = defaultdict(list)
-        for question in questions:
-            for design in designs(question):
-                if design.member == self._name:
-                    groups[design].append(question)
-        return groups
 
     def _by_cohort(self, names: Sequence[str]) -> dict[Cohort, list[str]]:
         self._rearrange()
@@ -138,45 +150,45 @@ class CohortMember:
 
     @property
     def memory(self) -> int:
-        return sum(
-            a.nbytes for each in self._all() for a in (*each.shared.values(), *each.own.values())
-        )
+        return sum(a.nbytes for each in self._all() for a in (*each.shared.values(), each.weights))
 
     def cost(self, questions: Sequence[Question]) -> int:
-        actions, total = self._setting.sensing.actions, 0
-        for design, alike in self._by_design(questions).items():
-            own = sum(array.nbytes for array in self._cohort.blank(design, actions, 1)[1].values())
-            total += len(alike) * own + 8 * design.entries * -(-len(alike) // PART_QUESTIONS)
+        total = 0
+        for design, alike in _by_design(questions).items():
+            (_, slots, blocks), size = (
+                design.layout(self._setting.sensing.actions),
+                design.features.size,
+            )
+            total += (
+                8
+                * size
+                * (len(alike) * slots + len(blocks) * size * -(-len(alike) // PART_QUESTIONS))
+            )
         return total
 
     def add(self, questions: Sequence[Question], born: int) -> None:
-        for design, alike in self._by_design(questions).items():
+        for design, alike in _by_design(questions).items():
             for start in range(0, len(alike), PART_QUESTIONS):
                 some = alike[start : start + PART_QUESTIONS]
                 self._place((design, born), some, *self._blank(design, len(some)))
 
-    def _blank(self, design: Design, questions: int, frozen: bool = False) -> tuple[State, State]:
-        shared, own = self._cohort.blank(design, self._setting.sensing.actions, questions)
-        return shared | design.basis.blank_state() | {"frozen": np.array(frozen)}, own
+    def _blank(self, design: Design, questions: int, frozen: bool = False) -> tuple[Named, Doubles]:
+        return design.blank(self._setting.sensing.actions, questions, frozen)
 
-    def _place(self, kind: Kind, questions: list[Question], shared: State, own: State) -> None:
-        """Take questions out of any cohort that they are in, and into one with this matrix.
-
-        The new cohort is made first, so that the inputs' histories always have a user.
-        """
-        names = {question.name for question in questions}
-        leaving = self._by_cohort(list(names))
+    def _place(
+        self, kind: Kind, questions: list[Question], shared: Named, weights: Doubles
+    ) -> None:
+        """Take questions out of any cohort that they are in, and into one with this matrix."""
+        leaving = self._by_cohort([question.name for question in questions])
         for other in self._cohorts.get(kind, ()):
             fits = other not in leaving and len(other.questions) + len(questions) <= PART_QUESTIONS
             if fits and all(
                 np.array_equal(other.shared[key], shared[key], True) for key in reversed(shared)
             ):
-                own = {
-                    key: np.concatenate([array, own[key]]) for key, array in other.saved().items()
-                }
+                weights = np.concatenate([other.weights, weights])
                 questions, leaving[other] = other.questions + questions, list(other.rows)
                 break
-        self._enter(self._cohort(self._setting, kind, questions, shared, own))
+        self._enter(Cohort(self._setting, kind, questions, shared, weights))
         for cohort, gone in leaving.items():
             self._shrink(cohort, gone)
 
@@ -187,13 +199,13 @@ class CohortMember:
     def _shrink(self, cohort: Cohort, gone: Sequence[str]) -> None:
         kept = np.setdiff1d(np.arange(len(cohort.rows)), [cohort.rows[name] for name in gone])
         if len(kept):
-            own = {key: array[kept] for key, array in cohort.saved().items()}
             questions = [cohort.questions[row] for row in kept]
-            self._enter(self._cohort(self._setting, cohort.kind, questions, cohort.shared, own))
+            self._enter(
+                Cohort(self._setting, cohort.kind, questions, cohort.shared, cohort.weights[kept])
+            )
         self._cohorts[cohort.kind].remove(cohort)
         if not self._cohorts[cohort.kind]:
             del self._cohorts[cohort.kind]
-        cohort.release()
 
     def remove(self, names: Sequence[str]) -> None:
         for cohort, gone in self._grouped(names).items():
@@ -222,38 +234,37 @@ class CohortMember:
             moving = [n for n in freezing if freezing[n] == frozen != self._of[n].frozen]
             for cohort, names in self._grouped(moving).items():
                 rows = [cohort.rows[name] for name in names]
-                shared = {key: array.copy() for key, array in cohort.shared.items()}
-                own = {key: array[rows] for key, array in cohort.saved().items()}
+                shared = _copied(cohort.shared) | {"frozen": np.array(frozen)}
                 questions = [cohort.questions[row] for row in rows]
-                self._place(cohort.kind, questions, shared | {"frozen": np.array(frozen)}, own)
+                self._place(cohort.kind, questions, shared, cohort.weights[rows])
 
     def learn(self, batch: Batch, row: int) -> None:
         asked = batch.asked
         if asked is None:
             for cohort in self._all():
-                features = cohort.features(batch.reading, batch.frames, commit=True)
-                cohort.learn(batch, row, features, _EVERY_ROW[: len(cohort.lanes)], cohort.lanes)
+                cohort.learn(batch, _EVERY_ROW[: len(cohort.lanes)], cohort.lanes)
             return
         for cohort, names in self._by_cohort(list(asked)).items():
-            features = cohort.features(batch.reading, batch.frames, commit=False)
-            rows, lanes = (
-                np.array([at[name] for name in names], np.intp) for at in (cohort.rows, asked)
+            cohort.learn(
+                batch, *(np.array([at[n] for n in names], np.intp) for at in (cohort.rows, asked))
             )
-            cohort.learn(batch, row, features, rows, lanes)
 
-    def action_values(self, names: Sequence[str], frames: Reading | None) -> Floats | None:
-        return None
+    def action_values(self, names: Sequence[str], frames: Reading | None) -> Floats:
+        count = len(frames.frames) if frames else 1
+        values = np.full((count, len(names), self._setting.sensing.actions + 1), np.nan, np.float32)
+        place = {name: i for i, name in enumerate(names)}
+        for cohort, own in self._by_cohort(names).items():
+            values[:, [place[name] for name in own]] = cohort.action_values(own, frames)
+        return values
 
-    def weights(self, name: str) -> Floats | None:
-        return None
+    def weights(self, name: str) -> Floats:
+        [cohort] = self._by_cohort([name])
+        theta = cohort.weights[cohort.rows[name]].astype(np.float32)
+        return theta if cohort.wiring.policy and cohort.wiring.features.views == 1 else theta[0]
 
     def snapshot(self) -> CopiedSnapshot:
-        def part(names: list[str], shared: State, own: Callable[[], State]) -> Part:
-            arrays = shared | {_OWN + key: array for key, array in own().items()}
-            return Part(self._name, self._version, names, arrays)
-
-        copies = [(list(each.rows), copied(each.shared), each.saving()) for each in self._all()]
-        return CopiedSnapshot(starmap(part, copies))
+        copies = [(each, _copied(each.shared | {_WEIGHTS: each.weights})) for each in self._all()]
+        return CopiedSnapshot(Part(NAME, VERSION, list(each.rows), own) for each, own in copies)
 
     def load_context(self, context: Arrays) -> None:
         pass
@@ -261,7 +272,7 @@ class CohortMember:
     def load(self, part: Part) -> None:
         self._rearrange()
         which = [i for i, name in enumerate(part.names) if name in self._of]
-        if part.learner != self._name or not which:
+        if part.learner != NAME or not which:
             return
         cohorts = [(self._of[part.names[i]], part.names[i]) for i in which]
         questions = [cohort.questions[cohort.rows[name]] for cohort, name in cohorts]
@@ -269,16 +280,22 @@ class CohortMember:
         if any(cohort.kind[0] != kind[0] for cohort, _ in cohorts):
             raise ValueError("questions of different designs share a matrix")
         # Kernels check no bounds, so they get arrays of the shapes made here, whatever a file held.
-        shared, own = self._blank(kind[0], len(which))
-        for key, array in part.arrays.items():
-            if key.startswith(_OWN):
-                own[key.removeprefix(_OWN)][...] = array[which]
-            else:
-                shared[key][...] = array
-        self._place(kind, questions, shared, own)
+        shared, weights = self._blank(kind[0], len(which))
+        weights[...] = part.arrays[_WEIGHTS][which]
+        for key, array in shared.items():
+            array[...] = part.arrays[key]
+        self._place(kind, questions, shared, weights)
 
     def close(self) -> None:
         pass
 
 
+def _by_design(questions: Sequence[Question]) -> dict[Design, list[Question]]:
+    groups = defaultdict(list)
+    for question in questions:
+        groups[Design.of(question)].append(question)
+    return groups
+
+
+_WEIGHTS = "own weights"
 _EVERY_ROW = np.arange(PART_QUESTIONS)

@@ -14,36 +14,28 @@ for that one feature at a time.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from horde.learners.ledger.entries import FrameRecords
 from horde.learners.ledger.layout import FADE, LAMBDA, POLICY, TERMINATION, FrameRecord, frame_at
-from horde.learners.members.basis import Doubles
-from horde.learners.members.cohorts import Cohort, CohortMember, Kind, State
-from horde.learners.members.designs import Design
-from horde.learners.members.member import Batch, Setting, lead_at
+from horde.learners.members.member import lead_at
 from horde.learners.protocol import Floats
 from horde.learners.simd import kernel
 from horde.learners.simd.lanes import LANES, lane
 from horde.learners.simd.owner import Indices
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
 from horde.learners.simd.vectors import add_scaled, assign, dot, fill
-from horde.spec import Question, Weights
-from horde.stream.sensing import Reading
+from horde.study.arrays import Doubles
 
 MEMORY = 20_000  # Transitions.
 FORGET_EVERY, RIDGE_EVERY = 64, 4
-RIDGE, JOINT_RIDGE = 1e-4, 0.1
+RIDGE = 1e-4
 _SINGULAR = 1e-9  # A transition that would bring A this near to singular is left out.
 
 STEPS, UPDATES, CARRY = range(3)  # In `counts`: frames seen, transitions taken in, and γλ.
-MEAN, DIFFERENCE, GAIN, PRODUCT, UNIT, RIDGE_GAIN = range(
-    6
-)  # In scratch space, each [slots, size].
+# In scratch space, each [slots, size].
+MEAN, DIFFERENCE, GAIN, PRODUCT, UNIT, RIDGE_GAIN = range(6)
 
 
 class FixedPoint(NamedTuple):
@@ -51,17 +43,25 @@ class FixedPoint(NamedTuple):
     blocks: Indices  # [block, 2]: its slot of rows, and of columns.
     trace: Doubles  # [slots, size]
     ridge: Doubles  # [slots, size]: what is left of it.
-    wanted_ridge: Doubles  # [size]
     features: Doubles  # [views, size], at the newest frame.
     policy: Doubles  # π there; NaN if it made no sense.
     counts: Doubles
     weights: Doubles  # [questions, slots, size]
-    origins: Doubles  # By question: what the weights add to; NaN until known.
     wires: Indices
     nearness: int  # For a continuous policy, its column among the signals; else −1.
     scratch: Doubles
     next_policy: Doubles
     frozen: bool
+
+
+class Given(NamedTuple):
+    """A batch of frames. Without `commit`, each stands alone and leaves no trace."""
+
+    features: Doubles  # [frames, views, size]
+    signals: Floats
+    frames: int
+    leads: int
+    commit: bool
 
 
 @kernel.inner
@@ -149,7 +149,7 @@ def _take_in(s: FixedPoint, action: int, followed: float, gamma: float) -> bool:
 def _forget(s: FixedPoint) -> bool:
     """Do what is due. Return whether a ridge was made up; see UNIT and RIDGE_GAIN."""
     s.counts[UPDATES] += 1
-    updates, size = int(s.counts[UPDATES]), len(s.wanted_ridge)
+    updates, size = int(s.counts[UPDATES]), s.ridge.shape[1]
     if updates % FORGET_EVERY == 0:
         kept = (1.0 - 1.0 / MEMORY) ** FORGET_EVERY
         for block in s.inverse:
@@ -158,14 +158,14 @@ def _forget(s: FixedPoint) -> bool:
         for ridges in s.ridge:
             assign(ridges, kept, ridges)
     slot, i = divmod(updates // RIDGE_EVERY % s.ridge.size, size)
-    lacking, unit = s.wanted_ridge[i] - s.ridge[slot, i], s.scratch[UNIT]
-    if updates % RIDGE_EVERY or lacking < 0.05 * s.wanted_ridge[i]:
+    lacking, unit = RIDGE - s.ridge[slot, i], s.scratch[UNIT]
+    if updates % RIDGE_EVERY or lacking < 0.05 * RIDGE:
         return False
     _clear(unit)
     unit[slot, i] = math.sqrt(lacking)
     if not _add_outer(s, unit, unit, s.scratch[RIDGE_GAIN]):
         return False
-    s.ridge[slot, i] = s.wanted_ridge[i]
+    s.ridge[slot, i] = RIDGE
     return True
 
 
@@ -183,186 +183,60 @@ def _taken(s: FixedPoint, frame: FrameRecord, signals: Floats) -> tuple[int, flo
 
 
 @kernel.inner
-def _run(
-    s: FixedPoint,
-    centred: bool,
-    commit: bool,
-    features: Doubles,
-    signals: Floats,
-    frames: int,
-    leads: int,
-    rows: Indices,
-    lanes: Indices,
-    out: Floats,
-    row: int,
-) -> None:
-    mean, z, pi = s.scratch[MEAN], s.scratch[DIFFERENCE], s.next_policy
-    for t in range(len(features)):
-        frame = frame_at(frames, t)
-        _read_policy(s.wires, signals[t], pi)
-        _clear(mean)
-        for action in range(len(pi)):
-            _add_phi(mean, pi[action], features[t], action)
+def _advance(
+    s: FixedPoint, features: Doubles, signals: Floats, frame: FrameRecord
+) -> tuple[bool, bool]:
+    """Move on to a frame. Return whether A took its transition in, and whether a ridge followed."""
+    beta, fade, lam = (
+        signals[s.wires[TERMINATION]],
+        signals[s.wires[FADE]],
+        signals[s.wires[LAMBDA]],
+    )
+    gamma = 0.0 if frame.terminal else (1.0 - beta) * (1.0 - fade)
+    action, followed = _taken(s, frame, signals)
+    if s.nearness >= 0:  # These features of the frame before came only now.
+        assign(s.features[0], 1.0, features[1])
+    joined = s.counts[STEPS] > 0 and not frame.first and action >= 0
+    sensible = 0 <= beta <= 1 and 0 <= fade <= 1 and 0 <= lam <= 1
+    has_policy = s.policy[0] >= 0 and (s.next_policy[0] >= 0 or gamma == 0)
+    learned = ridged = False
+    if joined and sensible and has_policy and not s.frozen:
+        learned = _take_in(s, action, followed, gamma)
+    if learned:
+        ridged = _forget(s)
+    s.counts[STEPS] += 1
+    s.counts[CARRY] = gamma * lam if learned else 0.0
+    assign(s.policy, 1.0, s.next_policy)
+    for view in range(len(s.features)):
+        assign(s.features[view], 1.0, features[view])
+    return learned, ridged
 
-        beta, fade, lam = (
-            signals[t, s.wires[TERMINATION]],
-            signals[t, s.wires[FADE]],
-            signals[t, s.wires[LAMBDA]],
-        )
-        gamma = 0.0 if frame.terminal else (1.0 - beta) * (1.0 - fade)
-        action, followed = _taken(s, frame, signals[t])
-        if commit and s.nearness >= 0:  # These features of the frame before came only now.
-            assign(s.features[0], 1.0, features[t, 1])
-        learning = commit and not s.frozen
-        learned = learning and s.counts[STEPS] > 0 and not frame.first and action >= 0
-        learned = learned and 0 <= beta <= 1 and 0 <= fade <= 1 and 0 <= lam <= 1
-        learned = learned and s.policy[0] >= 0 and (pi[0] >= 0 or gamma == 0)
-        learned = learned and _take_in(s, action, followed, gamma)
-        ridged = learned and _forget(s)
-        if commit:
-            s.counts[STEPS] += 1
-            s.counts[CARRY] = gamma * lam if learned else 0.0
-            assign(s.policy, 1.0, pi)
-            for view in range(len(s.features)):
-                assign(s.features[view], 1.0, features[t, view])
 
-        for j in range(len(rows)):
-            q, at = rows[j], lanes[j] % LANES
-            x, w = lead_at(leads, (t * out.shape[2] + lanes[j]) // LANES), s.weights[q]
-            if learning and centred and math.isnan(s.origins[q]):
-                s.origins[q] = lane(x.hold, at)
-            origin = 0.0 if math.isnan(s.origins[q]) else s.origins[q]
-            if learned and lane(x.learning, at):
-                delta = lane(x.reward, at) - (1.0 - gamma) * origin - _inner(w, z)
-                for slot in range(len(w)):
-                    add_scaled(w[slot], delta, s.scratch[GAIN, slot])
-                if ridged:
-                    delta = -_inner(w, s.scratch[UNIT])
-                    for slot in range(len(w)):
-                        add_scaled(w[slot], delta, s.scratch[RIDGE_GAIN, slot])
-            out[t, row, lanes[j]] = origin + _inner(w, mean)
+@kernel.inline
+def _add_slots(w: Doubles, factor: float, x: Doubles) -> None:
+    for slot in range(len(w)):
+        add_scaled(w[slot], factor, x[slot])
 
 
 @kernel.entry
-def _learn(
-    s: FixedPoint,
-    centred: bool,
-    commit: bool,
-    features: Doubles,
-    signals: Floats,
-    frames: int,
-    leads: int,
-    rows: Indices,
-    lanes: Indices,
-    out: Floats,
-    row: int,
-) -> None:
-    mode = swap_float_mode(FLUSH_DENORMALS)
-    _run(s, centred, commit, features, signals, frames, leads, rows, lanes, out, row)
+def learn(s: FixedPoint, given: Given, rows: Indices, lanes: Indices, out: Floats) -> None:
+    """Take some questions through the frames, and fill out[frame, 0, lane]."""
+    mode, mean, pi = swap_float_mode(FLUSH_DENORMALS), s.scratch[MEAN], s.next_policy
+    for t in range(len(given.features)):
+        features, signals = given.features[t], given.signals[t]
+        _read_policy(s.wires, signals, pi)
+        _clear(mean)
+        for action in range(len(pi)):
+            _add_phi(mean, pi[action], features, action)
+        learned = ridged = False
+        if given.commit:
+            learned, ridged = _advance(s, features, signals, frame_at(given.frames, t))
+        for j in range(len(rows)):
+            x, w = lead_at(given.leads, (t * out.shape[2] + lanes[j]) // LANES), s.weights[rows[j]]
+            if learned and lane(x.learning, lanes[j] % LANES):
+                delta = lane(x.reward, lanes[j] % LANES) - _inner(w, s.scratch[DIFFERENCE])
+                _add_slots(w, delta, s.scratch[GAIN])
+                if ridged:
+                    _add_slots(w, -_inner(w, s.scratch[UNIT]), s.scratch[RIDGE_GAIN])
+            out[t, 0, lanes[j]] = _inner(w, mean)
     swap_float_mode(mode)
-
-
-def _layout(design: Design, actions: int) -> tuple[int, int, Indices, Doubles]:
-    """Return the numbers of actions and of slots, the blocks of P, and each feature's ridge."""
-    basis, policy = design.basis, design.dynamics[0]
-    actions = actions if isinstance(policy, Weights) and not policy.steering else 1
-    slots = actions if basis.views == 1 else 1
-    used = np.flatnonzero(policy.uses).tolist() if isinstance(policy, Weights) and slots > 1 else []
-    blocks = [(a, b) for a in range(slots) for b in sorted({a, *used})]
-    ridge = np.full(basis.size, RIDGE)
-    ridge[basis.state_size - basis.joint :] = JOINT_RIDGE
-    return actions, slots, np.array(blocks, np.intp), ridge
-
-
-class LstdCohort(Cohort):
-    def __init__(
-        self, setting: Setting, kind: Kind, questions: list[Question], shared: State, own: State
-    ) -> None:
-        super().__init__(setting, kind, questions, shared, own)
-        actions, slots, blocks, ridge = _layout(kind[0], setting.sensing.actions)
-        w = self.wiring
-        wires = np.array(
-            [w.reward, w.termination, w.outcome, w.fade, w.lam, *w.policy[:actions]], np.intp
-        )
-        self._centred = setting.centred
-        self._state = FixedPoint(
-            **{key: shared[key] for key in shared.keys() - {"inputs", "previous", "frozen"}},
-            **own,
-            blocks=blocks,
-            wanted_ridge=ridge,
-            wires=wires,
-            nearness=w.policy[1] if questions[0].steering else -1,
-            scratch=np.zeros((RIDGE_GAIN + 1, slots, self.basis.size)),
-            next_policy=np.zeros(actions),
-            frozen=self.frozen,
-        )
-
-    @staticmethod
-    def blank(design: Design, actions: int, questions: int) -> tuple[State, State]:
-        actions, slots, blocks, ridge = _layout(design, actions)
-        size = design.basis.size
-        inverse = np.zeros((len(blocks), size, size))
-        inverse.reshape(len(blocks), -1)[blocks[:, 0] == blocks[:, 1], :: size + 1] = 1 / ridge
-        shared = {
-            "inverse": inverse,
-            "trace": np.zeros((slots, size)),
-            "ridge": np.tile(ridge, (slots, 1)),
-            "features": np.zeros((design.basis.views, size)),
-            "policy": np.full(actions, 1 / actions),
-            "counts": np.zeros(CARRY + 1),
-        }
-        return shared, {
-            "weights": np.zeros((questions, slots, size)),
-            "origins": np.full(questions, np.nan),
-        }
-
-    def learn(
-        self, batch: Batch, row: int, features: Doubles, rows: Indices, lanes: Indices
-    ) -> None:
-        given = features, batch.reading.signals, batch.frames, batch.leads
-        _learn(
-            self._state, self._centred, batch.asked is None, *given, rows, lanes, batch.values, row
-        )
-
-    def action_values(self, names: Sequence[str], supposed: Reading | None, frames: int) -> Doubles:
-        """As `Member.action_values`, for questions with a discrete policy."""
-        s, rows = self._state, [self.rows[name] for name in names]
-        features, pi = s.features[None], s.policy[None]
-        if supposed is not None:
-            features, pi = (
-                self.features(supposed, frames, commit=False),
-                supposed.signals[:, s.wires[POLICY:]].astype(float),
-            )
-        q = np.einsum("qaf,taf->tqa", s.weights[rows], features) + np.nan_to_num(
-            s.origins[rows, None]
-        )
-        with np.errstate(all="ignore"):
-            return np.dstack([q, np.einsum("tqa,ta->tq", q, pi / pi.sum(axis=1, keepdims=True))])
-
-
-class Lstd(CohortMember):
-    values_actions = True
-
-    def __init__(self, setting: Setting) -> None:
-        super().__init__(setting, "lstd", 1, LstdCohort, reads_history=False)
-        self._frames = FrameRecords()
-
-    def action_values(self, names: Sequence[str], frames: Reading | None) -> Floats:
-        count = len(frames.frames) if frames else 1
-        values = np.full((count, len(names), self._setting.sensing.actions + 1), np.nan, np.float32)
-        place = {name: i for i, name in enumerate(names)}
-        if frames is not None:
-            self._frames.fill(frames.frames)
-        for cohort, own in self._by_cohort(names).items():
-            assert isinstance(cohort, LstdCohort)
-            values[:, [place[name] for name in own]] = cohort.action_values(
-                own, frames, self._frames.address
-            )
-        return values
-
-    def weights(self, name: str) -> Floats | None:
-        cohort = next(iter(self._by_cohort([name])), None)
-        if cohort is None or cohort.basis.listed is None:
-            return None
-        theta: NDArray[np.float32] = cohort.own["weights"][cohort.rows[name]].astype(np.float32)
-        return theta if cohort.wiring.policy and cohort.basis.views == 1 else theta[0]

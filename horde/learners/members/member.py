@@ -4,8 +4,8 @@ It has the verbs of `protocol.Learner` but for those that measure. A `Blend` of 
 a whole learner, and the conformance suite holds each member to the protocol in that form.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +17,11 @@ from horde.learners.simd.owner import Indices
 from horde.learners.simd.records import Record, reader
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
+from horde.study.arrays import Doubles
+from horde.study.knowledge import Knowledge
+
+# What is asked for: to learn; to answer at the frame to come; or at one out of the blue.
+LEARN, COMING, SUPPOSED = range(3)
 
 
 class Lead(Record):
@@ -30,10 +35,12 @@ class Lead(Record):
     followed: Lanes
     fade: Lanes  # 1 − discount
     on_policy: Lanes
+    what_if: Lanes  # It has a policy, a termination or a varying discount.
     hold: Lanes  # The return if the signal stays as it is; NaN where that has no meaning.
     change: Lanes  # Of `hold`, since the frame before.
     fresh: Lanes  # `hold` has no history: the stream was cut, or this is its first value.
     kept: Lanes  # The share of the past to keep: under 1 while the signal has newly calmed down.
+    active: Lanes  # Under 1 while the signal only waits for its next spike, as it has done before.
     raw_hold: Lanes  # For the ledger: as `hold`, but NaN wherever the signal is missing.
     answered: Lanes  # The question has an answer at the frame.
 
@@ -52,6 +59,7 @@ class Batch(NamedTuple):
     frames: int  # FrameRecord[frames]
     leads: int  # Lead[frames, chunks]
     values: Floats  # [frames, guesses, lanes], with NaN where a guess has no value.
+    mode: int = LEARN
     asked: Mapping[str, int] | None = None
     chunks: Indices | None = None
 
@@ -62,8 +70,13 @@ class Setting:
 
     sensing: Sensing
     threads: int
+    knowledge: Knowledge
+    inform: Callable[
+        [Indices, Doubles, Doubles], None
+    ]  # These lanes' returns can be so low and high.
+    policy: Callable[[Indices], Floats]  # Return π at the newest frame, as [lane, action].
     lanes: dict[str, int]  # Each question's lane, in the order added.
-    centred: bool  # Members learn about each signal's first value, and not about zero.
+    rows: dict[str, int] = field(default_factory=dict)  # Of a batch's values, by guess.
     chunks: int = 0  # Enough for the last lane in use.
 
     def lanes_of(self, names: Sequence[str]) -> Indices:

@@ -2,4 +2,4 @@
 
 from horde.jit import Compiler
 
-kernel = Compiler("algorithms/*.py", "learners/*.py", "learners/*/*.py")
+kernel = Compiler("learners/simd/lanes.py", "learners/simd/pointers.py", "learners/simd/records.py")

@@ -1,6 +1,6 @@
 """Arrays with a lane for each question, which grow as questions come."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -73,15 +73,23 @@ class LaneTables(Owner):
     def _at(self, table: str, field: str, lanes: Indices) -> tuple[Any, ...]:
         return lanes_of(lanes, slice(None), self._tables[table][0].names.index(field))
 
-    def save(self, lanes: Indices) -> dict[str, NDArray[Any]]:
-        return {key: self.read(*place, lanes) for key, place in self._fields().items()}
+    def save(self, lanes: Indices, tables: Iterable[str] = ()) -> dict[str, NDArray[Any]]:
+        """Return the fields of these tables, or of all."""
+        return {key: self.read(*place, lanes) for key, place in self._fields(tables).items()}
 
-    def load(self, lanes: Indices, saved: Mapping[str, NDArray[Any]], which: Indices) -> None:
-        for key, place in self._fields().items():
+    def load(
+        self,
+        lanes: Indices,
+        saved: Mapping[str, NDArray[Any]],
+        which: Indices,
+        tables: Iterable[str] = (),
+    ) -> None:
+        for key, place in self._fields(tables).items():
             self.write(*place, lanes, saved[key][which])
 
-    def _fields(self) -> dict[str, tuple[str, str]]:
-        tables = self._tables.items()
+    def _fields(self, tables: Iterable[str]) -> dict[str, tuple[str, str]]:
         return {
-            f"{name}.{field}": (name, field) for name, (kind, _) in tables for field in kind.names
+            f"{name}.{field}": (name, field)
+            for name in tables or self._tables
+            for field in self._tables[name][0].names
         }

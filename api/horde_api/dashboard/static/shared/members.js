@@ -7,9 +7,8 @@ const MEANINGS = {
   long_average: "Its moving average over 8 horizons",
   mean: "The one constant that fits",
   own_history: "Least squares on the signal's own past",
-  trends: "Least squares on the inputs and their recent changes",
-  sensors: "Least squares on the inputs now",
-  lstd: "LSTD(λ) on the inputs now",
+  network: "Least squares on features that a network learned from the memory",
+  linear: "Least squares on the inputs, their trends and their last cycle",
   td: "TD(λ) on the question's features",
   gq: "GQ(λ) on the question's features",
 };

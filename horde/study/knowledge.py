@@ -1,0 +1,414 @@
+"""All that `auto` knows beyond any one stream: the memory, the lessons, and when to study next.
+
+A study begins at one step and *lands* at a later one, and both follow from the frames and the
+questions alone. The gap is SLACK times what the study should take, so a robot in real time finds it
+done, and studies take a small share of a core. A faster caller waits at the landing.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from horde.spec import Change, Question, Spec
+from horde.study import curriculum
+from horde.study.arrays import Array, Doubles, Named, prefixed, shaped, under
+from horde.study.basis import CHANNELS, Basis, longest_period
+from horde.study.curriculum import FITTERS, STUDIES, Findings, faded
+from horde.study.kernels import CYCLE, TRENDS
+from horde.study.lesson import FORECAST, VALUES, Course, Fitter, Lesson, course_of
+from horde.study.memory import Memory, Prediction
+from horde.study.network import UNITS
+from horde.study.options import by_option
+from horde.study.pace import Job, one_thread
+from horde.study.places import Places
+from horde.study.recollection import Shelf
+
+SLACK, LEAST_SECONDS = 4.0, 0.1
+FIRST_STUDY = 32  # Frames; also the least between two studies.
+GROWTH = {FORECAST: 1 / 10, VALUES: 1 / 5}  # A study is due when the stream has grown by so much,
+LONGEST_GAP = 1 / 8  # or by this share of the memory; and of what-ifs, by twice that.
+EARLY_GAP = 256  # Frames. Until then, a study is due when the stream has doubled.
+SOON = {FORECAST: 256, VALUES: 16}  # Frames from a question's arrival to its first study, at most.
+PRIMING_FRAMES, PRIMED_OPTIONS = 4096, 8
+GIVE_WAY_SECONDS = 0.003  # A study stands still for this long at most from the start of a step.
+
+LESSON, SCHEDULE = "lesson", "schedule"
+Saved = tuple[str, list[str], Named]  # A kind, the questions that it concerns, and its arrays.
+
+
+@dataclass(eq=False)
+class Pending:
+    """A study that has begun. The questions that are `left_out` were removed or restarted since."""
+
+    begun: int
+    lands: int
+    future: Future[Findings | None]
+    job: Job[Findings | None] | None = None
+    left_out: set[str] = field(default_factory=set)
+
+
+class Knowledge:
+    def __init__(self, spec: Spec) -> None:
+        self.memory = Memory(spec)
+        self.questions: dict[str, Question] = {}
+        self.lesson_of: dict[str, Lesson] = {}
+        self.version = 0  # It rises whenever a head comes, goes, freezes or thaws.
+        self.frozen: set[str] = set()
+        self.failure: str | None = None
+        self.findings = Findings([], None, np.zeros((0, 2)))  # The last, without its lessons.
+        self._studied = 0  # The step at which that study began.
+        self._due = FIRST_STUDY
+        self._unstudied: set[str] = set()  # Those that no study has served yet.
+        self._pending: list[Pending] = []
+        self._primer: tuple[object, Fitter] | None = None
+        self._busy_until = 0.0
+        self._is_blank = True
+        self.answers: Callable[[], Mapping[str, float]] = dict  # Those at the newest frame.
+
+    def close(self) -> None:
+        self._cancel()
+
+    def _cancel(self) -> None:
+        for each in self._pending:
+            if each.job is not None:
+                each.job.cancelled = True
+                each.job.join()
+        self._pending = []
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        return list(dict.fromkeys(self.lesson_of.values()))
+
+    def head_bytes(self, course: Course) -> int:
+        """A question's heads are held twice while a study runs."""
+        channels, spec = min(course.inputs.count, CHANNELS), self.memory.spec
+        if course.kind == FORECAST:
+            return 8 * (2 * UNITS + (2 * TRENDS + CYCLE + 1) * channels)
+        return 8 * (UNITS + channels) * (3 + min(len(spec.actions), 16))
+
+    @staticmethod
+    def course_bytes(course: Course) -> int:
+        """Its networks and matrices, twice too, and one stream's ring of recent frames."""
+        count = course.inputs.count
+        size = UNITS + min(count, CHANNELS) * (TRENDS + CYCLE if course.kind == FORECAST else 1)
+        ring = (course.kind == FORECAST) * count * longest_period(count)
+        return 8 * (size * (size + 3 * UNITS) + CHANNELS * count + ring)
+
+    # Questions
+
+    def add(self, questions: Sequence[Question]) -> None:
+        self.questions.update((each.name, each) for each in questions)
+        self._unstudied.update(each.name for each in questions)
+        courses: dict[Course, list[Question]] = {}
+        for question in questions:
+            courses.setdefault(course_of(question), []).append(question)
+        for course, own in courses.items():
+            self._due = min(self._due, self.memory.step + SOON[course.kind])
+            few = course.kind == FORECAST or len(by_option(own)) <= PRIMED_OPTIONS
+            if few and len(courses) <= PRIMED_OPTIONS and self.memory.remembered >= 2 * FIRST_STUDY:
+                try:
+                    with one_thread():
+                        self._prime(course, own)
+                except Exception as error:
+                    self._fail(error)
+        self.version += 1
+
+    def _prime(self, course: Course, questions: Sequence[Question]) -> None:
+        """Fit heads at once, to part of the memory and the features that there are."""
+        memory = self.memory
+        lessons = (each for each in self.lessons if each.course == course)
+        lesson = max(lessons, key=lambda each: (each.step, each.frames), default=None)
+        grain = min(1 << max(memory.step.bit_length() - 4, 0), 1024)  # So that adds share a fitter.
+        until = max(memory.step // grain * grain, memory.full[0].step if memory.full else 0)
+        key = lesson, until, memory.thinnings
+        if lesson is None or self._primer is None or self._primer[0] != key:
+            shelf = Shelf(memory, until if memory.full else None)
+            past = faded(shelf.recall(PRIMING_FRAMES), self.findings.fading)
+            if lesson is None:
+                basis, shared, _ = STUDIES[course.kind](course, questions, past, None, 0)
+                lesson = Lesson(course, basis, memory.step, 0, shared)
+            fitter = FITTERS[course.kind](course, lesson.basis, lesson.shared, past)
+            self._primer = (lesson, *key[1:]), fitter
+        names = [each.name for each in questions]
+        lesson.enter(names, self._primer[1].heads(questions))
+        self.lesson_of.update(dict.fromkeys(names, lesson))
+
+    def remove(self, names: Sequence[str]) -> None:
+        self._leave(names)
+        for each in self._pending:
+            each.left_out.update(names)
+        for name in names:
+            del self.questions[name]
+        self.frozen.difference_update(names)
+        self._unstudied.difference_update(names)
+        self.version += 1
+
+    def _leave(self, names: Iterable[str]) -> None:
+        for name in names:
+            if (lesson := self.lesson_of.pop(name, None)) is not None:
+                del lesson.rows[name]
+
+    def change(self, change: Change) -> None:
+        question, name = change.after, change.after.name
+        frozen = name in self.frozen if change.frozen is None else change.frozen
+        self.questions[name] = question
+        if change.restart:
+            self.remove([name])
+            if frozen:  # It has forgotten, and may not learn.
+                self.questions[name] = question
+                self._unstudied.add(name)
+            else:
+                self.add([question])
+        (self.frozen.add if frozen else self.frozen.discard)(name)
+        self.version += 1
+
+    # Time
+
+    def room(self) -> int:
+        """Return how many frames may come before something is due."""
+        events = [each.lands for each in self._pending] or [self._due]
+        return max(min(events) - self.memory.step, 1)
+
+    def note_step(self) -> None:
+        self._busy_until = time.perf_counter() + GIVE_WAY_SECONDS
+
+    def take(self, rows: Doubles, predictions: Mapping[Prediction, float]) -> None:
+        """Remember up to `room` frames, and do what is then due."""
+        self.memory.take(rows, predictions)
+        self._busy_until, self._is_blank = 0.0, False
+        for each in [each for each in self._pending if each.lands <= self.memory.step]:
+            self._land(each)
+        if self.memory.step >= self._due and not self._pending:
+            self._begin(thorough=False)
+
+    def begin_study(self) -> None:
+        """Study all that is remembered, in place of any study under way."""
+        self._cancel()
+        self._begin(thorough=True)
+
+    def finish_study(self) -> None:
+        """Land now, and not when it is due."""
+        for each in list(self._pending):
+            self._land(each)
+
+    def _gap(self, kind: str) -> float:
+        longest = LONGEST_GAP * self.memory.capacity * GROWTH[kind] / GROWTH[FORECAST]
+        step = self.memory.step
+        return max(min(GROWTH[kind] * step, longest), min(step, EARLY_GAP), FIRST_STUDY)
+
+    def _begin(self, thorough: bool) -> None:
+        step = self.memory.step
+        self._due = step + math.ceil(self._gap(FORECAST))
+        waiting: dict[Course, list[tuple[Question, Lesson | None]]] = {}
+        for name, question in self.questions.items():
+            if name not in self.frozen:
+                lesson = None if name in self._unstudied else self.lesson_of.get(name)
+                course = course_of(question) if lesson is None else lesson.course
+                waiting.setdefault(course, []).append((question, lesson))
+        oldest = {
+            course: min(-math.inf if lesson is None else lesson.step for _, lesson in pairs)
+            for course, pairs in waiting.items()
+        }
+        for course, last in oldest.items():
+            if (
+                course.kind == VALUES
+                and not thorough
+                and step - last < min(self._gap(VALUES), last) * 0.8
+            ):
+                del waiting[course]
+        shelf = Shelf(self.memory)
+        if not waiting or shelf.frames < 2:
+            return
+        shelf.answers = self.answers()
+        tasks = curriculum.plan(waiting, shelf, thorough)
+        optional = not thorough and self.memory.capacity < step < 2 * min(oldest.values())
+        seconds = sum(task.seconds(self.memory.width) for task in tasks)
+        lands = step + math.ceil((SLACK * seconds + LEAST_SECONDS) * self.memory.spec.rate_hz)
+        work = partial(curriculum.study, tasks, shelf, self.findings, self._studied, optional)
+        job = Job(work, lambda: time.perf_counter() < self._busy_until)
+        self._pending.append(Pending(step, lands, job.future, job))
+
+    def _land(self, pending: Pending) -> None:
+        self._pending.remove(pending)
+        try:
+            if pending.job is not None:
+                pending.job.join()  # A snapshot's copy is made on that thread, once it is done.
+            findings = pending.future.result()
+        except Exception as error:
+            self._fail(error)
+            return
+        if findings is None:
+            return
+        for lesson in findings.lessons:
+            self._adopt(lesson, pending.left_out, findings.familiar)
+        if findings.places is not None:
+            self.findings = Findings([], findings.places, findings.fading, findings.familiar)
+            self._studied = pending.begun
+        if self._unstudied - self.frozen:
+            self._due = min(self._due, self.memory.step + max(SOON.values()))
+        self.failure = self._primer = None
+        self.version += 1
+
+    def _adopt(self, lesson: Lesson, left_out: set[str], familiar: bool) -> None:
+        """What was learned from another memory stands, until this one has as much to tell."""
+        enough = 2 * lesson.frames * familiar
+        for name in list(lesson.rows):
+            old = self.lesson_of.get(name)
+            stands = old is not None and old.step <= 0 and old.frames > enough
+            if name in left_out or name in self.frozen or stands:
+                del lesson.rows[name]
+            else:
+                self._leave([name])
+                self.lesson_of[name] = lesson
+                self._unstudied.discard(name)
+
+    def _fail(self, error: BaseException) -> None:
+        self.failure = (
+            f"a study failed ({error!r:.200}); the answers rest on the last that did not, "
+            "and the next will try again"
+        )
+        logging.getLogger("horde").warning("%s", self.failure, exc_info=error)
+
+    def status(self) -> dict[str, Any]:
+        """`behind` counts the frames since the study that the answers rest on began."""
+        return {
+            "remembered": self.memory.remembered,
+            "behind": self.memory.step - self._studied if self._studied > 0 else None,
+            "running": bool(self._pending),
+            "ready": all(each.future.done() for each in self._pending),  # To land without a wait.
+            "failure": self.failure,
+        }
+
+    # Saving and loading
+
+    def saved(self) -> Iterator[Saved]:
+        """Copy what changes now. The rest waits for any study under way, on the reader's thread."""
+        step, names = self.memory.step, list(self.questions)
+        lessons = [(LESSON, list(each.rows), each.saved(step)) for each in self.lessons]
+        schedule = {
+            "due": np.array(self._due - step),
+            "unstudied": np.array([name in self._unstudied for name in names], bool),
+            "frozen": np.array([name in self.frozen for name in names], bool),
+            **prefixed("last", _saved_findings(self.findings, self._studied, step)),
+        }
+        pending = [
+            (each, set(each.left_out), _copy_of(each.future, step)) for each in self._pending
+        ]
+
+        def parts() -> Iterator[Saved]:
+            yield SCHEDULE, names, schedule
+            yield from lessons
+            for each, left_out, copy in pending:
+                timing = {
+                    "begun": np.array(each.begun - step),
+                    "lands": np.array(each.lands - step),
+                }
+                findings, own = copy()
+                kept = _saved_findings(findings, each.begun, step) if findings else {}
+                yield SCHEDULE, names, timing | prefixed("next", kept)
+                for served, arrays in own:
+                    heads = {"skipped": np.array([name in left_out for name in served], bool)}
+                    yield LESSON, served, arrays | timing | heads
+
+        return parts() if names else iter(())
+
+    def load(self, kind: str, names: Sequence[str], arrays: Mapping[str, Array]) -> None:
+        """The schedule and the places are taken over only by one that has had no frames."""
+        step = self.memory.step
+        here = [i for i, name in enumerate(names) if name in self.questions]
+        pending = self._pending_for(arrays) if "lands" in arrays else None
+        if kind == LESSON:
+            here = [i for i in here if pending is None or not arrays["skipped"][i]]
+            if here:
+                self._load_lesson([names[i] for i in here], here, arrays, pending)
+        elif pending is None:
+            for field_name, members in (("unstudied", self._unstudied), ("frozen", self.frozen)):
+                for i in here:
+                    (members.add if arrays[field_name][i] else members.discard)(names[i])
+            if self._is_blank:
+                self._due = step + int(arrays["due"])
+                self.findings, self._studied = self._restored_findings(under("last", arrays))
+        elif self._is_blank and (saved := under("next", arrays)):
+            findings, own = self._restored_findings(saved)[0], pending.future.result()
+            assert own is not None
+            own.places, own.fading, own.familiar = (
+                findings.places,
+                findings.fading,
+                findings.familiar,
+            )
+        self.version += 1
+
+    def _pending_for(self, arrays: Mapping[str, Array]) -> Pending:
+        begun, lands = (self.memory.step + int(arrays[key]) for key in ("begun", "lands"))
+        for each in self._pending:
+            if (each.begun, each.lands, each.job) == (begun, lands, None):
+                return each
+        done: Future[Findings | None] = Future()
+        done.set_result(Findings([], None, self.findings.fading))
+        self._pending.append(Pending(begun, lands, done))
+        return self._pending[-1]
+
+    def _load_lesson(
+        self,
+        names: list[str],
+        rows: list[int],
+        arrays: Mapping[str, Array],
+        pending: Pending | None,
+    ) -> None:
+        course = course_of(self.questions[names[0]])
+        if any(course_of(self.questions[name]) != course for name in names):
+            raise ValueError("questions of different kinds share a network")
+        basis = Basis.restored(under("basis", arrays), course.inputs.count)
+        shared = {key: np.array(array) for key, array in under("shared", arrays).items()}
+        own = {key: array[rows] for key, array in under("own", arrays).items()}
+        FITTERS[course.kind].check(self.memory.spec, basis, shared, own)
+        lesson = Lesson(
+            course, basis, self.memory.step - int(arrays["age"]), int(arrays["frames"]), shared
+        )
+        lesson.enter(names, own)
+        if pending is None:
+            self._leave(names)
+            self.lesson_of.update(dict.fromkeys(names, lesson))
+        elif findings := pending.future.result():
+            findings.lessons.append(lesson)
+
+    def _restored_findings(self, saved: Named) -> tuple[Findings, int]:
+        step, places = self.memory.step, under("places", saved)
+        fading = shaped(saved["fading"], float, len(saved["fading"]), 2) + np.array([step, 0])
+        findings = Findings(
+            [],
+            Places.restored(places, self.memory.spec) if places else None,
+            fading,
+            bool(saved["familiar"]),
+        )
+        return findings, step + int(saved["begun"])
+
+
+def _saved_findings(findings: Findings, begun: int, step: int) -> Named:
+    places = findings.places.saved() if findings.places else {}
+    return {
+        "begun": np.array(begun - step),
+        "fading": findings.fading - (step, 0),
+        "familiar": np.array(findings.familiar),
+        **prefixed("places", places),
+    }
+
+
+def _copy_of(future: Future[Findings | None], step: int) -> Any:
+    """Return what waits for a study's findings, and gives them as they were before they landed."""
+    copied: Future[tuple[Findings | None, list[tuple[list[str], Named]]]] = Future()
+
+    def copy(done: Future[Findings | None]) -> None:
+        findings = None if done.exception() else done.result()
+        lessons = findings.lessons if findings else []
+        copied.set_result((findings, [(list(each.rows), each.saved(step)) for each in lessons]))
+
+    future.add_done_callback(copy)
+    return copied.result

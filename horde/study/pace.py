@@ -1,0 +1,70 @@
+"""How a study shares the machine: with one BLAS thread, and never at the robot's expense."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+_STEP_SECONDS = 0.0003  # About how long a step takes.
+_lock = threading.Lock()
+_limits: list[Any] = []  # One entry for each `one_thread` that is open. The first can undo it.
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep BLAS to the calling thread, and NumPy quiet about missing values.
+
+    The limit holds for the whole process, so it is lifted when the last user leaves.
+    """
+    with _lock:
+        _limits.append(None if _limits else _libraries().limit(limits=1))
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with _lock:
+            if (limit := _limits.pop()) is not None:
+                limit.restore_original_limits()
+
+
+class Job(threading.Thread, Generic[Result]):
+    """Work on a thread of its own, which stands still at each `give_way` while `busy()`."""
+
+    def __init__(self, work: Callable[[], Result], busy: Callable[[], bool]) -> None:
+        super().__init__(name="horde-study", daemon=True)
+        self.future: Future[Result] = Future()
+        self.busy, self.cancelled = busy, False
+        self._work = work
+        self.start()
+
+    def run(self) -> None:
+        try:
+            with one_thread():
+                self.future.set_result(self._work())
+        except BaseException as error:
+            self.future.set_exception(error)
+        finally:
+            del self._work, self.busy  # They hold the frames that were studied.
+
+
+def give_way() -> None:
+    """Leave the interpreter to a step that is under way. Outside a `Job` this does nothing."""
+    job = threading.current_thread()
+    if isinstance(job, Job):
+        while job.busy() and not job.cancelled:
+            time.sleep(_STEP_SECONDS)
+        if job.cancelled:
+            raise CancelledError
