@@ -1,6 +1,5 @@
 """Turn a column's cells into numbers, lists or labels, or say which cell stands in the way."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -11,18 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from horde.logs import notation
+from horde.logs.notation import is_text, matches
 from horde.logs.recording import Rows
 from horde.logs.section import Placeholder
-from horde.schema import checks
-from hordeclient.resampling.framing import EMPTY, NUMBER, sector_minima
+from hordeclient.resampling.framing import EMPTY, sector_minima
 
 Floats = NDArray[np.float64]
 Kind = Literal["empty", "number", "date", "list", "text", "other"]
 
-DATE = r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}[t ]+)?\d{1,2}:\d\d.*|\d+[-/.]\d+[-/.]\d+"
+DATE = r"(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}[t, ]+)?\d{1,2}:\d\d.*|\d+[-/.]\d\d?[-/.]\d+"
 DATE += r"|\d{1,2}[- ][a-z]{3}[- ]\d{4}"
-# A column of these is meant as numbers, even those that cannot be read, such as 1,234.5 or (5).
-_NUMERIC = rf"{NUMBER}|[-+−(]?\d[\d.,'\s\x{{a0}}\x{{202f}}]*[-)%]?"
 _LIST = r"\[[^a-df-z]*((nan|inf|null)[^a-df-z]*)*\]"
 
 
@@ -40,33 +38,33 @@ def kind_of(cells: pa.Array, placeholders: Sequence[Placeholder], date_format: s
         return "list" if inside in ("number", "empty") else "other"
     if pa.types.is_temporal(cells.type):
         return "date"
-    if not _is_text(cells):
+    if not is_text(cells):
         return "number" if _is_numeric(cells) else "other"
-    text = _lowered(cells, placeholders).drop_null()
+    text = notation.trimmed(cells, _words(placeholders)).drop_null()
+    text = text.filter(~matches(text, notation.STATUS))
     if not len(text):
         return "empty"
     if date_format:
         with suppress(ValueError):
-            datetime.strptime(text[0].as_py(), date_format)
+            datetime.strptime(text[len(text) // 2].as_py(), date_format)
             return "date"
-    patterns: dict[Kind, str] = {"date": DATE, "number": _NUMERIC, "list": _LIST}
+    if notation.plain_numbers(text) is not None:
+        return "number"
+    patterns: dict[Kind, str] = {"date": DATE, "list": _LIST}
     for kind, pattern in patterns.items():
-        if 2 * matches(text, pattern).sum() >= len(text):
+        if 2 * matches(text, f"(?i:{pattern})").sum() >= len(text):
             return kind
-    return "text"
-
-
-def matches(text: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    found = pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False)
-    return np.asarray(found.to_numpy(zero_copy_only=False))
+    values = np.fmax(*(notation.quantities(text, mark)[0] for mark in ".,"))
+    distinct, others = np.unique(values[~np.isnan(values)]), np.isnan(values).sum()
+    if np.isin(distinct, range(-1, 13)).all() and others >= max(3, len(text) / 20):
+        return "text"  # Such as the gears R, N, 1 and 2.
+    # A signal has many values, and what stands in for it has few, however long that lasts.
+    is_varied = len(distinct) > 10 * len(pc.unique(text.filter(np.isnan(values))))
+    return "number" if 2 * others <= len(text) or is_varied else "text"
 
 
 def is_list(cells: pa.Array) -> bool:
     return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
-
-
-def _is_text(cells: pa.Array) -> bool:
-    return isinstance(cells, pa.StringArray | pa.LargeStringArray)
 
 
 def _is_numeric(cells: pa.Array) -> bool:
@@ -74,11 +72,8 @@ def _is_numeric(cells: pa.Array) -> bool:
     return isinstance(cells, numeric) and not pa.types.is_temporal(cells.type)
 
 
-def _lowered(cells: pa.Array, placeholders: Sequence[Placeholder] = ()) -> pa.Array:
-    """Return text without padding and in lower case, and null where it stands for no value."""
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-    empty = [*EMPTY, *(value.strip().lower() for value in placeholders if isinstance(value, str))]
-    return pc.if_else(pc.is_in(text, pa.array(empty, text.type)), None, text)
+def _words(placeholders: Sequence[Placeholder]) -> list[str]:
+    return [value for value in placeholders if isinstance(value, str)]
 
 
 def numbers(rows: Rows, name: str, placeholders: Sequence[Placeholder] = ()) -> Floats:
@@ -94,10 +89,16 @@ def lists(
 ) -> tuple[Floats, NDArray[np.int64]]:
     """Return all elements end to end, and how many each row has: -1 where it is missing."""
     cells = rows.columns[name]
-    if _is_text(cells):  # As pandas and NumPy write an array into one cell.
-        unquoted = pc.replace_substring_regex(_lowered(cells, placeholders), r"""["']""", "")
-        inside = pc.utf8_trim(unquoted, "[] ")
-        cells = pc.split_pattern_regex(inside, r"\s*,\s*|\s+")
+    if is_text(cells):  # As pandas and NumPy write an array into one cell.
+        text = notation.trimmed(cells, _words(placeholders))
+        is_word = matches(text, rf"{notation.STATUS}|[a-zA-Z]\D*") & ~matches(
+            text, "(?i)inf|true|false"
+        )
+        unread = {row: text[row].as_py() for row in np.flatnonzero(is_word).tolist()}
+        notation.pass_over(rows, name, unread, len(text), "is not a list")
+        unquoted = pc.replace_substring_regex(pc.if_else(is_word, None, text), r"""["']""", "")
+        cells = pc.split_pattern_regex(pc.utf8_trim(unquoted, "[] "), r"\s*,\s*|\s+")
+        rows.table.marks[name] = "."
     if not is_list(cells):
         values = numbers(rows, name, placeholders)
         return values[~np.isnan(values)], np.where(np.isnan(values), -1, 1)
@@ -144,51 +145,22 @@ def _floats(
     owners: NDArray[np.int64],
     placeholders: Sequence[Placeholder],
 ) -> Floats:
-    if _is_text(cells):
-        cells = _readable(rows, name, cells, owners, placeholders)
-    elif not _is_numeric(cells):
+    if is_text(cells):
+        values = notation.read_numbers(rows, name, cells, owners, _words(placeholders))
+    elif _is_numeric(cells):
+        values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    else:
         raise rows.error(0, name, f"holds {cells.type}, where numbers are needed")
-    values: Floats = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     unwanted = [value for value in placeholders if not isinstance(value, str)]
     if cells.type == pa.float32():
         unwanted = np.float32(unwanted).tolist()  # type: ignore[arg-type, assignment]
     return np.where(np.isin(values, unwanted), np.nan, values)
 
 
-def _readable(
-    rows: Rows,
-    name: str,
-    cells: pa.Array,
-    owners: NDArray[np.int64],
-    placeholders: Sequence[Placeholder],
-) -> pa.Array:
-    """Return text that Arrow reads as the numbers meant."""
-    text = _lowered(cells, placeholders)
-    readable = matches(text, NUMBER.replace("[.,]", f"[{rows.decimal}]"))
-    for index in np.flatnonzero(~readable & text.is_valid().to_numpy(zero_copy_only=False))[:1]:
-        raise rows.error(owners[index], name, _not_a_number(cells[index].as_py(), rows.decimal))
-    for old, new in ((",", "."), ("true", "1"), ("false", "0")):
-        text = pc.replace_substring(text, old, new)
-    return text
-
-
-def _not_a_number(cell: str, decimal: str) -> str:
-    other = "," if decimal == "." else "."
-    if other in cell and re.search(r"\d[.,]\d", cell):
-        return (
-            f"{checks.shown(cell)} is not a number with the decimal mark {decimal!r}; save numbers "
-            f"without thousands separators, or set log.decimal to {other!r} if that is the mark"
-        )
-    return (
-        f"{checks.shown(cell)} is not a number; correct it, remove the line if it holds units or "
-        "totals, or list the value under log.missing if it stands for no reading"
-    )
-
-
 def labels(rows: Rows, name: str) -> list[str | None]:
     """Return each cell as text without padding, or None where there is none."""
     cells = rows.columns[name]
-    if not (_is_text(cells) or _is_numeric(cells)):
+    if not (is_text(cells) or _is_numeric(cells)):
         raise rows.error(0, name, f"holds {cells.type}, where names are needed")
     text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     return [cell or None for cell in text.to_pylist()]

@@ -8,16 +8,17 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow as pa
 
-from horde.logs import cells
+from horde.logs import cells, notation
 from horde.logs.recording import Rows
 from horde.schema import checks
 from hordeclient.resampling.framing import EMPTY
 
 DAY = 86400
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y")
-_DAYS += ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y")  # type: ignore[assignment]
-_TIMES = ("%H:%M:%S.%f", "%H:%M:%S", "%H:%M", "%I:%M:%S.%f %p", "%I:%M:%S %p")
+_DAYS += ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%Y-%m-%d", "%Y.%m.%d")  # type: ignore[assignment]
+_TIMES = ("%H:%M:%S.%f", "%H:%M:%S", "%H:%M", "%I:%M:%S.%f %p", "%I:%M:%S %p", "%I:%M %p")
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_FIX = "write dates as 2024-01-31 14:05:00.25, or give --date-format (log.date_format)"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Style = Callable[[str], datetime]
@@ -78,14 +79,25 @@ class Clock:
                 column = column.cast(pa.timestamp("s"))
             ticks = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
             return np.asarray(ticks.to_numpy(zero_copy_only=False) / _PER_SECOND[column.type.unit])
-        result = np.full(len(rows), np.nan)
+        if list(self._shifts) == [datetime.fromisoformat] and notation.is_text(column):
+            for zone in (None, "UTC"):  # Arrow reads the usual forms of ISO 8601 far faster.
+                with suppress(pa.ArrowInvalid):
+                    micros = column.cast(pa.timestamp("us", zone)).view(pa.int64())
+                    return np.asarray(micros.to_numpy(zero_copy_only=False) / 1e6)
+        result, unread = np.full(len(rows), np.nan), {}
         for row, text in enumerate(cells.labels(rows, name)):
             if text is not None and text.lower() not in EMPTY:
                 try:
                     result[row] = self._read(text)
-                except ValueError as problem:
-                    fix = "write dates as 2024-01-31 14:05:00.25, or set log.date_format"
-                    raise rows.error(row, name, f"{checks.shown(text)} {problem}; {fix}") from None
+                except notation.Ambiguous as doubt:
+                    error = rows.error(row, name, f"{checks.shown(text)} {doubt}; {_FIX}")
+                    raise notation.Ambiguous(str(error)) from None
+                except ValueError:
+                    unread[row] = text
+        for row, text in unread.items() if self._last is None else ():
+            if re.match(r"\d", text):
+                raise rows.error(row, name, f"{checks.shown(text)} is not a time; {_FIX}")
+        notation.pass_over(rows, name, unread, len(rows), f"is not a time like the others; {_FIX}")
         return result
 
     def _read(self, text: str) -> float:
@@ -97,13 +109,15 @@ class Clock:
                 continue
             moments[style] = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH + shift
         if not moments:
-            raise ValueError("is not a time" + " like those above" * (self._last is not None))
+            raise ValueError(text)
         if self._last is not None and ":" not in text:  # Of a date alone, the next day is meant.
             next_day = {s: t for s, t in moments.items() if t - self._last == timedelta(days=1)}
             moments = next_day or moments
         first = next(iter(moments.values()))
         if self._last is not None and len(set(moments.values())) > 1:
-            raise ValueError("could have the day first or the month first")
+            raise notation.Ambiguous("could have the day first or the month first")
+        if datetime.fromisoformat in moments:
+            moments = {datetime.fromisoformat: first}
         self._shifts = {
             style: self._shifts[style] + first - moment for style, moment in moments.items()
         }

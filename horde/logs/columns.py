@@ -78,11 +78,28 @@ class Columns:
             nonlocal kind
             if kind == "empty":
                 kind = self.kind(rows, name)
+            if kind == "text":
+                kind = self._kind_below_words(rows, name)
             if kind == "date":
                 return clock.seconds(rows, name)
             return cells.numbers(rows, name, self.placeholders(name))
 
         return read
+
+    def _kind_below_words(self, first: Rows, name: str) -> cells.Kind:
+        """Words among numbers are missing readings, but a column of words is a mistake."""
+        for rows in self.recording.rows([name]):
+            if (kind := self.kind(rows, name)) in ("number", "date"):
+                return kind
+        labels = enumerate(cells.labels(first, name))
+        words = ((row, x) for row, x in labels if x and isinstance(label_key(x), str))
+        row, word = next(words, (0, None))
+        raise first.error(
+            row,
+            name,
+            f"holds text such as {checks.shown(word)}, where numbers are needed. For a category, "
+            "list its `values`; for dates, give --date-format (log.date_format)",
+        )
 
     def expression(self, field: str, source: str, labels: Sequence[str] = ()) -> Expression:
         """Compile a column's name, or an expression over columns."""
@@ -135,7 +152,7 @@ class Columns:
         return cells.kind_of(rows.columns[name], self.placeholders(name), self._section.date_format)
 
     def _first_filled(self, name: str) -> tuple[cells.Kind, Rows | None]:
-        for rows in self.recording.read([name]):
+        for rows in self.recording.rows([name]):
             if (kind := self.kind(rows, name)) != "empty":
                 return kind, rows
         return "empty", None

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from horde.errors import InvalidInput
 from horde.logs.columns import Columns
@@ -13,7 +15,7 @@ from horde.logs.formats import open_recordings
 from horde.logs.recording import Recording, Rows
 from horde.logs.section import FRAME_FIELDS, Section, parse_section
 from horde.schema import checks
-from horde.schema.sensors import parse_parts
+from horde.schema.sensors import Sensor, parse_parts
 from horde.spec import Spec, load_spec
 from hordeclient.resampling.framing import NUMBER_FIELDS, Frame, Framer
 
@@ -50,7 +52,7 @@ class Frames:
     def _check(self, recording: Recording) -> int:
         count = timed = linked = paused = 0
         before, step = None, 0.0
-        for frame in self.of(recording):
+        for frame in _Episode(recording, self.spec, self._section).frames(with_obs=False):
             count += 1
             now = frame["time"]
             timed += now is not None
@@ -84,11 +86,13 @@ class _Episode:
         for name in filter(None, section.missing):
             columns.column("log.missing", name)
         self._framer = Framer(section.action_is_previous)
+        self._absent = {name: _no_reading(spec.sensors[name]) for name in section.ahead}
+        self._ahead = self._absent  # What the row before said of this one.
         self._sensors = {
             name: sensor_field(columns, sensor, section.sensors.get(name))
             for name, sensor in spec.sensors.items()
         }
-        self._fields: dict[str, Field] = {}
+        self._fields: dict[str, Field] = {"time": lambda rows: [None] * len(rows)}
         for name, source in _sources(columns, spec, section).items():
             if name == "action":
                 field = label_field(columns, "log.action", source, spec.actions, by_index=True)
@@ -98,16 +102,42 @@ class _Episode:
         if parts := _part_sources(columns, spec, section):
             self._fields["action"] = parts_field(columns, parts)
 
-    def frames(self) -> Iterator[Frame]:
-        for rows in self._columns.recording.read(list(self._columns.wanted)):
-            yield from starmap(self._framer.frame, self._rows(rows))
+    def frames(self, with_obs: bool = True) -> Iterator[Frame]:
+        """Without `obs` in them, the readings are only checked."""
+        for rows in self._columns.recording.rows(list(self._columns.wanted)):
+            fields = {"time": self._fields["time"](rows)}
+            is_timed = self._with_a_time(rows)
+            fields |= {name: read(rows) for name, read in self._fields.items() if name != "time"}
+            sensors = {name: read(rows) for name, read in self._sensors.items()}
+            obs = _by_row(sensors if with_obs else {}, len(rows))
+            frames = map(
+                self._framer.frame,
+                compress(obs, is_timed),
+                compress(_by_row(fields, len(rows)), is_timed),
+            )
+            yield from map(self._caught_up, frames) if self._ahead else frames
 
-    def _rows(self, rows: Rows) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-        sensors = {name: read(rows) for name, read in self._sensors.items()}
-        fields = {name: read(rows) for name, read in self._fields.items()}
-        for i in range(len(rows)):
-            obs = {name: values[i] for name, values in sensors.items()}
-            yield obs, {name: values[i] for name, values in fields.items()}
+    def _with_a_time(self, rows: Rows) -> list[bool]:
+        """A word in place of the time marks a title or totals, and no readings."""
+        places = [rows.places[row] for row in rows.unread]
+        rows.table.tally("left out what has no time that can be read", rows.unit, places)
+        return [row not in rows.unread for row in range(len(rows))]
+
+    def _caught_up(self, frame: Frame) -> Frame:
+        obs, held = frame["obs"], self._absent if frame["reset"] else self._ahead
+        own = {name: obs.get(name, absent) for name, absent in self._absent.items()}
+        self._ahead = self._absent if frame["terminal"] else own
+        obs |= held
+        return frame
+
+
+def _no_reading(sensor: Sensor) -> Any:
+    return {"number": np.nan, "array": np.full(sensor.size, np.nan)}.get(sensor.kind)
+
+
+def _by_row(columns: Mapping[str, Sequence[Any]], count: int) -> Iterator[dict[str, Any]]:
+    rows = zip(*columns.values(), strict=True) if columns else repeat((), count)
+    return map(dict, map(zip, repeat(list(columns)), rows))
 
 
 def _sources(columns: Columns, spec: Spec, section: Section) -> dict[str, str]:

@@ -1,7 +1,11 @@
 """Tables in which a row is a message, so that an empty cell means "no news"."""
 
+import pickle
+import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +14,7 @@ from horde.errors import InvalidInput
 from horde.logs import cells
 from horde.logs.clock import Clock
 from horde.logs.columns import Columns
+from horde.logs.notation import is_text
 from horde.logs.recording import Recording, Rows, arrow_column, resampled_rows
 from horde.logs.section import Section
 from horde.schema import checks
@@ -20,13 +25,26 @@ CLOCK = "time of the frame"
 # Rows merged from several sources may be this much out of order. More begins a new episode.
 DISORDER = SECOND
 
+Entry = tuple[int, str, Row]  # A row's time, its source's prefix, and the cells that it fills.
+
+
+@dataclass
+class Series:
+    """When the values of one column and source came."""
+
+    column: str
+    last: int
+    longest_gap: float = 0
+    is_text: bool = True
+    arrivals: Arrivals = field(default_factory=Arrivals)
+
 
 class HeldTable(Recording):
     """A table's values, each standing until the next in its column, or until it is stale.
 
     It is resampled as a bag is, unless `log.resample` is false. Then its rows stay as they are, and
     only the columns under `log.stale` are filled in. With `log.source`, each column is split by the
-    label in that one, as in `front.range`.
+    label in that one, as in `front.range`, and the sources may be stacked, one after another.
     """
 
     def __init__(self, table: Recording, section: Section, rate_hz: float) -> None:
@@ -34,30 +52,54 @@ class HeldTable(Recording):
         self.notes, self.unlisted, self.rate_hz = table.notes, set(table.unlisted), rate_hz
         self._table, self._section = table, section
         self.origins = {name: name for name in table.names}  # The table's column for each of ours.
-        self._source = None
-        if section.source is not None:
-            self._source = Columns(table, section).column("log.source", section.source)
-            self.origins = {name: column for name, (column, _) in self.arrivals().items()}
+        self.units = table.units
+        self._sources = [Columns(table, section).column("log.source", x) for x in section.source]
+        self._needs_sorting = False
+        if self._sources:
+            self.origins = self._look_over()
             self.unlisted |= set(table.names) - self.origins.keys()
             self.unlisted |= {new for new, old in self.origins.items() if old in table.unlisted}
             self.origins |= {name: name for name in table.names}
         self.clock = CLOCK if section.resample else None
         self.names = list(self.origins) + [CLOCK] * section.resample
         columns = Columns(self, section)
-        self._stale = {
+        self.stale = {
             name and columns.column("log.stale", name): life for name, life in section.stale.items()
         }
 
-    def arrivals(self) -> dict[str, tuple[str, Arrivals]]:
-        """Return, for each name that has values, the table's column and when the values came."""
-        found: dict[str, tuple[str, Arrivals]] = {}
-        names = [name for name in self._table.names if name != self._source]
-        for _, messages in self._batches(names, ()):
-            for time, prefix, values in messages:
-                for column in values:
-                    if prefix + column not in found:
-                        found[prefix + column] = column, Arrivals()
-                    found[prefix + column][1].add(time)
+    def _look_over(self) -> dict[str, str]:
+        """Find the names that have values, and whether the rows are in order of time."""
+        origins: dict[str, str] = {}
+        latest: dict[str, int] = {}
+        before, source = None, None
+        count = turns = overlaps = falls = 0
+        for time, prefix, values in self._entries(self._readings):
+            origins |= {prefix + column: column for column in values}
+            if time < latest.get(prefix, time):
+                falls += 1
+            elif before is not None and time < before:
+                overlaps += 1
+            count, turns = count + 1, turns + (prefix != source)
+            before, source, latest[prefix] = time, prefix, time
+        # Where sources take turns and their own clocks fall, those are episodes to be kept apart.
+        is_stacked = overlaps > 0 and (not falls or turns <= 3 * len(latest))
+        self._needs_sorting = is_stacked or 2 * falls > count
+        return origins
+
+    @property
+    def _readings(self) -> list[str]:
+        return [name for name in self._table.names if name not in self._sources]
+
+    def series(self) -> dict[str, Series]:
+        """Return those that have values, by their names."""
+        found: dict[str, Series] = {}
+        for time, prefix, values in self._entries(self._readings):
+            for column, value in values.items():
+                if (own := found.get(prefix + column)) is None:
+                    own = found[prefix + column] = Series(column, time)
+                own.longest_gap, own.last = max(own.longest_gap, (time - own.last) / SECOND), time
+                own.is_text &= isinstance(value, str)
+                own.arrivals.add(time)
         return found
 
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
@@ -67,23 +109,22 @@ class HeldTable(Recording):
         return self._filled(names)
 
     def _ticks(self, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
-        resampler, newest = _Cells(self.rate_hz, self._stale, names), None
-        for _, messages in self._batches({self.origins[name] for name in names}, ()):
-            for time, prefix, values in messages:
-                if newest is not None and time < newest - DISORDER:
-                    yield from resampler.rows(newest + 1)
-                    resampler.restart()
-                    newest = time
-                yield from resampler.rows(time)
-                resampler.put_row(time, prefix, values)
-                newest = time if newest is None else max(newest, time)
+        resampler, newest = _Cells(self.rate_hz, self.stale, names), None
+        for time, prefix, values in self._entries({self.origins[name] for name in names}):
+            if newest is not None and time < newest - DISORDER:
+                yield from resampler.rows(newest + 1)
+                resampler.restart()
+                newest = time
+            yield from resampler.rows(time)
+            resampler.put_row(time, prefix, values)
+            newest = time if newest is None else max(newest, time)
         if newest is not None:
             yield from resampler.rows(newest + 1)
 
     def _filled(self, names: Sequence[str]) -> Iterator[Rows]:
-        listed = {name for name in names if None in self._stale or name in self._stale}
+        listed = {name for name in names if None in self.stale or name in self.stale}
         held = [name for name in names if name in listed or self.origins[name] != name]
-        resampler, last = _Cells(self.rate_hz, self._stale, held), 0
+        resampler, last = _Cells(self.rate_hz, self.stale, held), 0
         plain = [name for name in names if name not in held]
         for rows, messages in self._batches({self.origins[name] for name in held}, plain):
             standing = []
@@ -97,10 +138,13 @@ class HeldTable(Recording):
             }
             yield rows
 
+    def _entries(self, names: Collection[str]) -> Iterator[Entry]:
+        entries = (entry for _, batch in self._batches(names, ()) for entry in batch)
+        return _by_time(entries) if self._needs_sorting else entries
+
     def _batches(
         self, names: Collection[str], also: Sequence[str]
-    ) -> Iterator[tuple[Rows, list[tuple[int, str, Row]]]]:
-        """Yield batches, with each row's time, its source's prefix and the cells that it fills."""
+    ) -> Iterator[tuple[Rows, list[Entry]]]:
         columns = Columns(self._table, self._section)
         source = self._section.fields.get("time", columns.find("time"))
         if source is None:
@@ -110,21 +154,29 @@ class HeldTable(Recording):
             )
         clock = columns.expression("log.time", source)
         latest: int | None = None
-        dates: dict[str, Clock] = defaultdict(lambda: Clock(self._section.date_format))
-        prefixes: dict[str | None, str] = {None: ""}
-        wanted = [*columns.wanted, *names, *also, *filter(None, [self._source])]
-        for rows in self._table.read(list(dict.fromkeys(wanted))):
-            filled: list[Row] = [{} for _ in rows.places]
-            for name in names:
-                for row, value in self._values(columns, dates[name], rows, name):
-                    filled[row][name] = value
-            labels = cells.labels(rows, self._source) if self._source else [None] * len(rows)
-            prefixes |= {label: prefix_of(label) for label in labels if label}
-            if len(prefixes) > MAX_SOURCES + 1:
-                raise checks.refusal(
-                    "log.source", f"a column of at most {MAX_SOURCES} labels", self._source
-                )
+        values = _Values(columns, self._section.date_format)
+        known: set[str] = set()
+        for rows in self._table.rows(
+            [*dict.fromkeys([*columns.wanted, *names, *also, *self._sources])]
+        ):
             seconds = clock.read(rows).tolist()
+            untimed = rows.unread  # A word in place of the time marks a title or totals.
+            prefixes = source_prefixes(rows, self._sources)
+            known.update(prefixes)
+            if len(known - {""}) > MAX_SOURCES:
+                raise InvalidInput(
+                    f"{self.path}: {' and '.join(self._sources)} (log.source) names more than the "
+                    f"limit of {MAX_SOURCES} sources; export fewer at a time"
+                )
+            senders: dict[str, list[int]] = defaultdict(list)
+            for row, prefix in enumerate(prefixes):
+                if row not in untimed:
+                    senders[prefix].append(row)
+            filled: list[Row] = [{} for _ in rows.places]
+            for prefix, own in senders.items():
+                for name in names:
+                    for index, value in values.read(rows, own, prefix, name):
+                        filled[own[index]][name] = value
             # To the microsecond, as a date in seconds is no more exact.
             times = [1000 * round(x * 1e6) if abs(x) <= checks.MAX_RANGE else None for x in seconds]
             if None in times:
@@ -134,30 +186,72 @@ class HeldTable(Recording):
             if latest is None:
                 raise rows.error(0, source, f"none of the first {len(rows):,} rows has a time")
             messages = []
-            for time, label, values in zip(times, labels, filled, strict=True):
+            for time, prefix, row_values in zip(times, prefixes, filled, strict=True):
                 latest = latest if time is None else time
-                messages.append((latest, prefixes[label], values))
+                messages.append((latest, prefix, row_values))
             yield rows, messages
 
-    def _values(
-        self, columns: Columns, dates: Clock, rows: Rows, name: str
-    ) -> Iterator[tuple[int, Any]]:
-        """Read cells here, where a fault can still be told by its line."""
-        words = [value for value in columns.placeholders(name) if isinstance(value, str)]
-        kind = columns.kind(rows, name)
-        if kind in ("number", "date"):
-            values = (
-                cells.numbers(rows, name, words) if kind == "number" else dates.seconds(rows, name)
-            )
-            present = np.flatnonzero(~np.isnan(values))
-            yield from zip(present.tolist(), values[present].tolist(), strict=True)
-        elif kind == "list":
-            values, lengths = cells.lists(rows, name, words)
-            lists = np.split(values, np.cumsum(np.maximum(lengths, 0))[:-1])
-            yield from ((row, each) for row, each in enumerate(lists) if len(each))
-        elif kind != "other" and rows.columns[name].null_count < len(rows):
-            labels = enumerate(cells.labels(rows, name))
-            yield from ((row, text) for row, text in labels if text and not cells.is_absent(text))
+
+def source_prefixes(rows: Rows, sources: Sequence[str]) -> list[str]:
+    """Return what stands before each row's columns in their names, such as `front.`"""
+    keys = list(zip(*(cells.labels(rows, name) for name in sources), strict=True))
+    prefixes = {key: "".join(prefix_of(label or "") for label in key) for key in set(keys)}
+    return [prefixes[key] for key in keys] or [""] * len(rows)
+
+
+def _by_time(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """SQLite sorts in a temporary file what is too much for memory."""
+    with closing(sqlite3.connect("", check_same_thread=False)) as store:
+        store.execute("CREATE TABLE entries (time, entry)")
+        packed = ((entry[0] / SECOND, pickle.dumps(entry)) for entry in entries)
+        store.executemany("INSERT INTO entries VALUES (?, ?)", packed)
+        for (entry,) in store.execute("SELECT entry FROM entries ORDER BY time, rowid"):
+            yield pickle.loads(entry)
+
+
+class _Values:
+    """Reads cells before they are held, while a note can still name their line.
+
+    Each source's are read apart, as one column may hold degrees, watts, and `on` and `off`.
+    """
+
+    def __init__(self, columns: Columns, date_format: str | None) -> None:
+        self._columns, self._date_format = columns, date_format
+        self._kinds: dict[str, cells.Kind] = {}
+        self._clocks: dict[str, Clock] = defaultdict(lambda: Clock(date_format))
+
+    def read(self, rows: Rows, own: list[int], prefix: str, column: str) -> list[tuple[int, Any]]:
+        """Return the values in a source's `own` rows, each with its index among those."""
+        name, table = prefix + column, rows.table
+        rows = Rows(
+            rows.path,
+            rows.unit,
+            [rows.places[i] for i in own],
+            {name: rows.columns[column].take(own)},
+        )
+        rows.table = table
+        words = [value for value in self._columns.placeholders(column) if isinstance(value, str)]
+        if (kind := self._kinds.get(name, "empty")) in ("empty", "text"):
+            kind = self._kinds[name] = cells.kind_of(rows.columns[name], words, self._date_format)
+        with suppress(InvalidInput):  # It is passed on as text, and refused only if it is used.
+            if kind in ("number", "date"):
+                is_date = kind == "date"
+                values = (
+                    self._clocks[name].seconds(rows, name)
+                    if is_date
+                    else cells.numbers(rows, name, words)
+                )
+                # A word such as `unavailable` is news: the value before it stands no longer.
+                present = sorted({*np.flatnonzero(~np.isnan(values)).tolist(), *rows.unread})
+                return list(zip(present, values[present].tolist(), strict=True))
+            if kind == "list":
+                values, lengths = cells.lists(rows, name, words)
+                lists = np.split(values, np.cumsum(np.maximum(lengths, 0))[:-1])
+                return [(row, each) for row, each in enumerate(lists) if len(each)]
+        if not is_text(rows.columns[name]):
+            return []
+        labels = enumerate(cells.labels(rows, name))
+        return [(row, text) for row, text in labels if text and not cells.is_absent(text)]
 
 
 class _Cells(Resampler):

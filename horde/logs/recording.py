@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from hordeclient.resampling.resampler import SECOND, Row
 
 BATCH_ROWS = 1024
 BATCH_VALUES = 1 << 20
+MOST_TALLIED = 10_000
 
 
 @dataclass
@@ -28,7 +29,8 @@ class Rows:
     unit: str
     places: Sequence[int]
     columns: dict[str, pa.Array]
-    decimal: str = "."
+    table: "Recording" = field(init=False)
+    unread: set[int] = field(default_factory=set)  # Rows in which a cell had to be passed over.
 
     def __len__(self) -> int:
         return len(self.places)
@@ -48,10 +50,22 @@ class Recording(ABC):
         self.clock: str | None = None  # The column of seconds, if `log.time` is already applied.
         self.notes: list[str] = []
         self.spec: dict[str, Any] | None = None  # The spec that an export carries.
+        # How numbers are written in cells of text.
+        self.decimal: str | None = None  # As the user gave it.
+        self.marks: dict[str | None, str | None] = {}  # As found: by column, and None for the file.
+        self.units: dict[str, str] = {}  # By column: the unit in which its cells are read.
+        self.header_units: dict[str, str] = {}  # By column: what stands under its name.
+        self._tallies: dict[str, tuple[set[int], dict[str, None]]] = {}
 
     @abstractmethod
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
         """Yield all rows, with the columns of these names."""
+
+    def rows(self, names: Sequence[str]) -> Iterator[Rows]:
+        """As `read`, for those who go on to read the cells."""
+        for rows in self.read(names):
+            rows.table = self
+            yield rows
 
     def why_absent(self, text: str) -> str | None:
         """Say why a column that this text names is not among `names`, if it is in the file."""
@@ -62,6 +76,37 @@ class Recording(ABC):
         text = f"{self.path.name}: {text}"
         if text not in self.notes:
             self.notes.append(text)
+
+    def tally(
+        self, what: str, unit: str, places: Sequence[int], examples: Sequence[str] = ()
+    ) -> None:
+        """Keep one note on something that may recur, and that every pass comes upon anew."""
+        seen, shown = self._tallies.setdefault(what, (set(), {}))
+        if not places or len(seen) >= MOST_TALLIED:
+            return
+        seen.update(places)
+        shown.update(dict.fromkeys(examples))
+        where = f"{unit} {min(seen)}"
+        if len(seen) > 1:
+            where += f" and {'at least ' * (len(seen) >= MOST_TALLIED)}{len(seen) - 1:,} more"
+        start = f"{self.path.name}: {what}, in "
+        self.notes[:] = [note for note in self.notes if not note.startswith(start)]
+        self.notes.append(start + where + f": {some(list(shown))}" * bool(shown))
+
+
+def distinct(names: Sequence[str], table: Recording) -> list[str]:
+    """Tell columns of one name apart: the second `Temp` becomes `Temp (2)`."""
+    result: dict[str, None] = {}
+    written, counts = set(names), dict.fromkeys(names, 1)
+    for name in names:
+        new = name
+        while new in result or (new != name and new in written):
+            counts[name] += 1
+            new = f"{name} ({counts[name]})"
+        result[new] = None
+    if renamed := [name for name in result if name not in written]:
+        table.note(f"numbered columns that have the name of an earlier one: {some(renamed)}")
+    return list(result)
 
 
 def some(names: Sequence[str]) -> str:
@@ -74,8 +119,13 @@ def arrow_column(values: list[Any]) -> pa.Array:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, UnicodeError):
         # Cells of mixed types are read as text is, which finds the odd one out.
-        text = (v if v is None else json.dumps(v, default=np.ndarray.tolist) for v in values)
-        return pa.array([cell and cell.strip('"') for cell in text])
+        text = (v if v is None else _as_text(v) for v in values)
+        return pa.array(list(text))
+
+
+def _as_text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, default=np.ndarray.tolist)
+    return text.encode(errors="backslashreplace").decode()
 
 
 def resampled_rows(

@@ -4,19 +4,20 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from horde.errors import InvalidInput
 from horde.schema import checks
+from horde.spec import Spec
 from hordeclient.resampling.framing import by_name, field_column
 from hordeclient.resampling.resampler import NEVER
 
 FRAME_FIELDS = ("time", "action", "prob", "reset", "terminal", "truncated")
 _EXPRESSIONS = (*FRAME_FIELDS, "blank")
 _KEYS = (*_EXPRESSIONS, "action_timing", "sensors", "missing", "decimal", "date_format")
-_KEYS += ("stale", "resample", "source")  # type: ignore[assignment]
+_KEYS += ("stale", "resample", "source", "units", "ahead")  # type: ignore[assignment]
 
 Placeholder = float | str
 
@@ -40,9 +41,11 @@ class Section:
     missing: Mapping[str | None, tuple[Placeholder, ...]] = field(default_factory=dict)
     decimal: str | None = None
     date_format: str | None = None
+    units: Mapping[str, str] = field(default_factory=dict)  # By column.
+    ahead: tuple[str, ...] = ()  # Sensors whose rows hold the next frame's reading.
     stale: Mapping[str | None, float] = field(default_factory=dict)
     resample: bool = False  # Of tables; a bag always is.
-    source: str | None = None
+    source: tuple[str, ...] = ()
 
     @property
     def holds_values(self) -> bool:
@@ -58,7 +61,7 @@ def parse_section(
     part_sources = _part_sources(entries.pop("action"), action_parts) if is_continuous else {}
     if isinstance(entries.get("action"), Mapping):
         raise InvalidInput("log.action: is a map, so `actions` must map the same parts to ranges")
-    source = entries.get("source")
+    source = entries.get("source") or []
     resample = entries.get("resample", bool(entries.get("stale") or source))
     if not isinstance(resample, bool):
         raise checks.refusal("log.resample", "true or false", resample)
@@ -76,13 +79,38 @@ def parse_section(
         },
         decimal=_choice(entries, "decimal", (".", ",")),
         date_format=_date_format(entries.get("date_format")),
+        units={
+            name: checks.label(f"log.units.{name}", unit)
+            for name, unit in checks.mapping("log.units", entries.get("units") or {}).items()
+        },
+        ahead=_ahead(entries.get("ahead") or [], sensors),
         stale={
             topic: math.inf if seconds == NEVER else checks.positive("log.stale", seconds)
             for topic, seconds in by_name(entries.get("stale"))
         },
         resample=resample,
-        source=None if source is None else checks.label("log.source", source),
+        source=tuple(checks.label("log.source", name) for name in _listed(source)),
     )
+
+
+def with_reading(spec: Spec, reading: Mapping[str, Any]) -> Spec:
+    """Return the spec with a command's `missing`, `decimal` and `date_format` in its section."""
+    log = spec.log | {key: value for key, value in reading.items() if value}
+    if reading.get("missing"):
+        lists = {name or "*": _listed(values) for name, values in by_name(spec.log.get("missing"))}
+        log["missing"] = lists | {"*": [*lists.get("*", []), *reading["missing"]]}
+    return replace(spec, log=log)
+
+
+def _listed(raw: object) -> list[Any]:
+    return raw if isinstance(raw, list) else [raw]
+
+
+def _ahead(raw: object, sensors: Collection[str]) -> tuple[str, ...]:
+    for name in _listed(raw):
+        if not isinstance(name, str) or name not in sensors:
+            raise InvalidInput(f"log.ahead: {checks.unknown('sensor', name, sensors)}")
+    return tuple(_listed(raw))
 
 
 def _expression(name: str, raw: object) -> str:
@@ -109,7 +137,7 @@ def _date_format(raw: object) -> str | None:
 
 
 def _placeholders(raw: object) -> tuple[Placeholder, ...]:
-    values = raw if isinstance(raw, list) else [raw]
+    values = _listed(raw)
     if not all(isinstance(value, str | int | float) for value in values):
         wanted = "a list of placeholder values, or a map from a column to such a list"
         raise checks.refusal("log.missing", wanted, raw)

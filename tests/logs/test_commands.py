@@ -102,6 +102,14 @@ def test_an_export_replays_to_the_same_predictions(tmp_path):
         (["u_cmd[0]", "u_cmd[1]"], ["u_cmd_0", "u_cmd_1"]),
         (["Throttle (%)", "steering", "brake_temp"], ["Throttle", "steering"]),
         (["act_speed", "traction", "control_error"], []),
+        (["user/angle", "user/throttle", "imu/angle"], ["user_angle", "user_throttle"]),
+        (["SteeringAngle", "throttle", "yaw", "angle"], ["SteeringAngle", "throttle"]),
+        (["Rud", "Ele", "Thr", "Ail", "Ptch(rad)"], ["Rud", "Ele", "Thr", "Ail"]),
+        (["rc_roll", "RC.yaw", "rc_throttle", "roll"], ["rc_roll", "RC_yaw", "rc_throttle"]),
+        (["throttle_cmd", "steering", "throttle"], ["throttle_cmd", "steering"]),
+        (["steer", "brake", "steering_angle"], ["steer", "brake"]),
+        (["ele", "roll", "pitch"], []),
+        (["gas", "rc_voltage", "input_current"], []),
     ],
 )
 def test_init_takes_columns_that_are_named_as_commands(tmp_path, columns, parts):
@@ -131,17 +139,37 @@ def test_a_command_that_cannot_be_the_action_stays_a_sensor(tmp_path, columns):
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        lambda n: {"throttle": WAVE[n], "steering": n % 3 - 1},
+        lambda n: {"action.reach": WAVE[n], "action.gripper": n % 2},
+        lambda n: {"action": [n % 3 - 1, n % 2]},
+        lambda n: {"throttle": 1500 + 400 * WAVE[n], "roll": 1500 - 400 * WAVE[-n]},
+    ],
+    ids=["keys", "gripper", "gamepad", "pulses"],
+)
+def test_no_part_of_a_command_stays_among_the_sensors(save, command):
+    path = save([{"x": WAVE[n - 1]} | command(n) for n in range(60)])
+    assert list(draft_spec([path]).spec().sensors) == ["x"]
+    taken = columns_of(path)["action"][6]
+    assert list(taken.values()) == np.hstack(list(command(5).values())).tolist()
+
+
+@pytest.mark.parametrize(
     ("names", "parts"),
     [
         (["hip.pos", "still", "knee.pos"], ["hip_pos", "knee_pos"]),
         ([["hip", "still", "knee"]], ["hip", "knee"]),
         ({"motors": ["hip", "still", "hip"]}, ["hip", "hip_"]),
+        ({"hip": 0, "knee": 2, "still": 1}, ["hip", "knee"]),
         (None, ["a0", "a2"]),
     ],
 )
 def test_init_names_a_lerobot_action_as_its_data_set_does(tmp_path, names, parts):
     action = [[x, 1.0, 100 * x] for x in WAVE]
-    parquet(tmp_path / "data/chunk-000/episode_0.parquet", state=np.roll(WAVE, 1), action=action)
+    blob = parquet(tmp_path / ".blobs/3f9a", state=np.roll(WAVE, 1), action=action)
+    (tmp_path / "data/chunk-000").mkdir(parents=True)
+    (tmp_path / "data/chunk-000/episode_0.parquet").symlink_to(blob)  # As in the hub's cache.
     (tmp_path / "meta").mkdir()
     write(tmp_path / "meta/info.json", json.dumps({"features": {"action": {"names": names}}}))
     spec = draft_spec([tmp_path]).spec()

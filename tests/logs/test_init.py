@@ -10,7 +10,7 @@ import yaml
 from horde.errors import InvalidInput
 from horde.logs.draft import draft_spec
 from horde.spec import load_spec
-from tests.logs.tools import frames_of, horde, write, write_table
+from tests.logs.tools import columns_of, frames_of, horde, write, write_table
 
 N = 300
 
@@ -158,7 +158,7 @@ def test_there_are_always_four_valid_horizons(tmp_path, rate, rows):
 def test_options_settle_what_a_table_leaves_open(tmp_path):
     rows = ["240131_235959;1,250;a", "240201_000000;ERR;ERR", "240201_000001;2,500;b"]
     path = write(tmp_path / "log.csv", "\n".join(["when;x;m", *rows]))
-    with pytest.raises(InvalidInput, match="horde init --decimal"):
+    with pytest.raises(InvalidInput, match="--decimal"):
         horde("init", path)
     text = horde(
         "init", path, "--decimal", ",", "--missing", "ERR", "--date-format", "%y%m%d_%H%M%S"
@@ -166,6 +166,23 @@ def test_options_settle_what_a_table_leaves_open(tmp_path):
     frames = frames_of(path, write(tmp_path / "spec.yaml", text))
     assert [list(f["obs"].values()) for f in frames] == [[1.25, "a"], [None, None], [2.5, "b"]]
     assert frames[2]["time"] - frames[0]["time"] == 2
+
+
+@pytest.mark.parametrize("has_spec", [False, True])
+def test_replay_takes_the_same_options(tmp_path, has_spec):
+    x = np.where(np.arange(N) % 9 == 4, 7.777, noise(0, 1, 5))
+    times = [f"240131_00{n // 60:02}{n % 60:02}" for n in range(N)]
+    rows = "".join(f"{time};{value:.3f}\n" for time, value in zip(times, x, strict=True))
+    path = write(tmp_path / "log.csv", "when;x\n" + rows.replace(".", ","))
+    question = {"name": "q", "reward": "x", "horizon": 2}
+    spec = {"rate_hz": 1, "sensors": {"x": [0, 9]}, "log": {"time": "when", "missing": {"x": x[0]}}}
+    spec_file = write(tmp_path / "spec.json", json.dumps(spec | {"questions": [question]}))
+    options = ["--decimal", ",", "--missing", "7.777", "--date-format", "%y%m%d_%H%M%S"]
+    horde("replay", path, *options, "--data", tmp_path / "data", *["--spec", spec_file] * has_spec)
+    horde("export", "--data", tmp_path / "data", "--out", tmp_path / "frames.parquet")
+    found = columns_of(tmp_path / "frames.parquet")
+    assert found["x"] == [None if v == 7.777 or (has_spec and v == x[0]) else v for v in x]
+    assert set(np.diff(found["time"])) == {1}
 
 
 def test_it_says_why_nothing_can_be_a_sensor(tmp_path):

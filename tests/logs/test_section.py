@@ -119,6 +119,8 @@ def test_sources_of_an_array(tmp_path, text, source):
         ({"sensors": {"x": {"topic": "/odom"}}}, "`topic` and `field`"),
         ({"missing": {"xx": [-1]}}, r"log\.missing.*did you mean 'x'"),
         ({"stale": 0}, r"log\.stale"),
+        ({"ahead": ["y"]}, r"log\.ahead.*unknown sensor 'y'"),
+        ({"units": {"x": 3}}, r"log\.units\.x"),
     ],
 )
 def test_a_wrong_section_names_the_field(log, section, message):

@@ -11,25 +11,10 @@ import pytest
 
 from horde.errors import InvalidInput
 from horde.logs.draft import draft_spec
-from tests.logs.tools import columns_of, horde, write, write_table
+from tests.logs.tools import columns_of, horde, notes_on, write, write_table
 
 N = 120
 X = [n * n % 11 + 0.5 for n in range(N)]
-
-
-@pytest.fixture(params=["csv", "jsonl", "parquet"])
-def save(request, tmp_path):
-    def save(records):
-        path = tmp_path / f"log.{request.param}"
-        names = dict.fromkeys(name for record in records for name in record)
-        if request.param == "jsonl":
-            return write(path, "\n".join(map(json.dumps, records)))
-        if request.param == "csv":
-            return write_table(path, **{k: [r.get(k, "") for r in records] for k in names})
-        pyarrow.parquet.write_table(pa.table({k: [r.get(k) for r in records] for k in names}), path)
-        return path
-
-    return save
 
 
 def sensors(path):
@@ -144,11 +129,11 @@ def test_a_few_holes_stay_missing(save):
     assert columns_of(save(rows))["y"] == [row.get("y") for row in rows]
 
 
-def test_a_fault_in_a_table_of_messages_is_told_by_its_line(tmp_path):
+def test_a_word_in_a_table_of_messages_ends_the_value_that_stood(tmp_path):
     path = write(tmp_path / "log.csv", "time,a,b\n0,1,\n0.01,,2\n0.1,oops,\n0.2,3,\n")
     spec = {"rate_hz": 10, "sensors": {"a": {}}, "log": {"stale": 1}}
-    with pytest.raises(InvalidInput, match="line 4, column 'a': 'oops'"):
-        columns_of(path, spec)
+    assert columns_of(path, spec)["a"] == [1, None, 3]
+    assert "line 4: 'oops' in a" in notes_on(path, spec)
     spec["log"]["missing"] = ["oops"]
     assert columns_of(path, spec)["a"] == [1, 1, 3]
     with pytest.raises(InvalidInput, match="need to know when each row came"):
@@ -205,6 +190,20 @@ def test_an_end_is_kept_apart_from_a_cut(save, flags):
     assert [n for n, action in enumerate(found["action"]) if action is None] == [0, 30, 60, 90]
 
 
+@pytest.mark.parametrize(
+    "marks",
+    [
+        lambda n: {"next.done": n % 40 == 39},
+        lambda n: {"done": n % 40 == 39, "episode_index": n // 40, "frame_index": n % 40},
+    ],
+)
+def test_the_last_row_of_a_demonstration_is_a_cut(save, marks):
+    found = columns_of(save([{"x": X[n], "next/force": [X[n], n]} | marks(n) for n in range(N)]))
+    assert not any(found["terminal"])
+    assert np.flatnonzero(found["reset"]).tolist() == [0, 40, 80]
+    assert found["next_force"] == [[X[n - 1], n - 1] if n % 40 else [None] * 2 for n in range(N)]
+
+
 def test_a_step_counter_that_begins_again_is_a_cut(save):
     found = columns_of(save([{"step": n % 50, "x": X[n]} for n in range(N)]))
     assert np.flatnonzero(found["reset"]).tolist() == [0, 50, 100]
@@ -236,17 +235,20 @@ def test_a_lerobot_data_set(tmp_path, files):
                 "episode_index": episode,
                 "index": 40 * episode + n,
                 "task_index": episode % 2,
-                "next.done": (episode, n) == (1, 39),
+                "next.reward": X[n] + episode,
+                "next.done": n == 39,
             }
             for episode in episodes
             for n in range(40)
         ]
         pyarrow.parquet.write_table(pa.Table.from_pylist(rows), tmp_path / f"data/{name}.parquet")
     draft, found = draft_spec([tmp_path]), columns_of(tmp_path)
-    assert (draft.spec().rate_hz, list(draft.spec().sensors)) == (30, ["observation_state"])
+    assert draft.spec().rate_hz == 30
+    assert list(draft.spec().sensors) == ["observation_state", "next_reward"]
+    assert found["next_reward"] == [x and x + e for e in range(3) for x in [None, *X[:39]]]
     assert found["observation_state"] == [[x, episode] for episode in range(3) for x in X[:40]]
     assert np.flatnonzero(found["reset"]).tolist() == [0, 40, 80]
-    assert np.flatnonzero(found["terminal"]).tolist() == [79]
+    assert not any(found["terminal"])
     assert "videos" in draft.text
 
 

@@ -1,5 +1,6 @@
 """A table as people save it gives the frames of a clean one, or a message that names the cause."""
 
+import gzip
 import json
 import re
 
@@ -9,7 +10,7 @@ import pytest
 
 from horde.errors import InvalidInput
 from horde.logs.frames import Frames
-from tests.logs.tools import frames_of, write, write_table
+from tests.logs.tools import columns_of, frames_of, horde, notes_on, write, write_table
 
 SPEC = {
     "rate_hz": 2,
@@ -66,6 +67,21 @@ SAME = {
     "actions by index": CLEAN.replace("left", "0").replace("right", "1.0"),
     "n/a": CLEAN.replace(",,", ",N/A,"),
     "exponents": CLEAN.replace("1200", "1.2E+03"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
+    "thousands": CLEAN.replace("1200", '"1,200"'),
+    "thousands beside decimal commas": EUROPEAN.replace("1200", "1.200"),
+    "Unicode minus": CLEAN.replace("-", "−"),
+    "units": HEADER + "s,lux,C,,\n" + "".join(ROWS),
+    "a ruled header": HEADER + "----,-----,----,----,------\n" + "".join(ROWS),
+    "TOA5": "TOA5,Roof,CR1000,7,OS32\n" + HEADER + "TS,lx,Deg C,,\n,Avg,Smp,,\n" + "".join(ROWS),
+    "groups above the header": ",Body,,Brain,\n" + CLEAN,
+    "a long preamble": "".join(f"Setting {n},{n}\n" for n in range(700)) + CLEAN,
+    "a long comment": "# a line\n" * 700 + CLEAN,
+    "a name for no cells": CLEAN.replace("action", "action,comment"),
+    "a cell that spans lines": CLEAN.replace("\n", ',"a\nb"\n'),
+    "a column with other delimiters": HEADER[:-1] + ",x\n" + "".join(ROWS).replace("\n", ",a;b\n"),
+    "zeros after a loss of power": CLEAN + "\0" * 512,
     "the index of pandas": "".join(f"{i or ''},{line}" for i, line in enumerate([HEADER, *ROWS])),
 }
 
@@ -75,22 +91,35 @@ def test_it_reads_as_the_clean_table(tmp_path, text):
     assert frames_of(write(tmp_path / "log.csv", text), SPEC) == FRAMES
 
 
+LEFT_OUT = {
+    "totals, in line 6": CLEAN + "Total,2526,0.75,,\n",
+    "no time that can be read, in line 3": CLEAN.replace("1.0,", "Paused,0,0,,\n1.0,"),
+    "5 cells, in line 3 and 1 more": CLEAN.replace("1.0,", "0.7,1,2,3,4,5\n0.8,1\n1.0,"),
+    "5 cells, in line 4": CLEAN.replace("1.5,", 'Battery "low\n1.5,'),
+    "5 cells, in line 5": CLEAN.replace("2.0,", '1.7,"3\n2.0,'),
+    "header where it comes again, in line 4": CLEAN.replace("1.5,", HEADER + "1.5,"),
+    "'Bad' in temp": CLEAN.replace(",,", ",Bad,"),
+    "line 7: 'about 3' in temp": CLEAN.replace("\n", "\n\n").replace(",,", ",about 3,"),
+}
+
+
+@pytest.mark.parametrize("note", LEFT_OUT)
+def test_an_odd_row_or_word_costs_only_itself(tmp_path, note):
+    path = write(tmp_path / "log.csv", LEFT_OUT[note])
+    assert frames_of(path, SPEC) == FRAMES
+    assert note in notes_on(path, SPEC)
+
+
 REFUSED = {
-    r"line 3, column 'light': 'about 1300' is not a number": CLEAN.replace("1300", "about 1300"),
-    r"line 5, column 'light': 'x'": CLEAN.replace("\n", "\n\n").replace("1300", "x"),
-    r"line 2, column 'light': '1,200'.*thousands": CLEAN.replace("1200", '"1,200"'),
-    r"line 2, column 'light': '1.200'.*thousands": EUROPEAN.replace("1200", "1.200"),
-    r"line 2, column 'light': 'lux'.*units": HEADER + "s,lux,C,,\n" + "".join(ROWS),
-    r"line 6, column 'time': 'Total'": CLEAN + "Total,2526,0.75,,\n",
+    r"line 2, column 'light': holds text such as 'lo'": re.sub(r",1\d+,", ",lo,", CLEAN),
+    r"line 6, column 'light': '<5' is not a number": CLEAN + "3,<5,0,,\n" * 4 + "3,5,0,,\n" * 9,
+    r"line 6: rows have 5 cells.*this one has 2, and many": CLEAN + "3,1\n" * 40 + ROWS[0] * 70,
     r"line 3, column 'action'.*did you mean 'right'": CLEAN.replace("right", "rihgt", 1),
     r"line 3, column 'mode'.*'park'": CLEAN.replace("drive", "park", 1),
-    r"line 3: rows have 5 cells.*this one has 6": CLEAN.replace("-20.25", "-20,25"),
-    r"line 3: a quotation mark": CLEAN.replace("drive", '"dri\nve"', 1),
-    r"line 1: 2 columns are named 'light'": CLEAN.replace("temp", "light"),
     r"line 1: is neither a row of data nor a header": CLEAN.replace(",action", ""),
     r"unknown column 'light'; did you mean 'ligth'": CLEAN.replace("light", "ligth"),
     r"unknown column 'light'; choose from column1": "".join(ROWS),
-    r"not UTF-8": CLEAN.encode("utf-16"),
+    r"is not text": gzip.compress(CLEAN.encode()),
     r"holds no rows": HEADER,
     r"is empty": "",
     r"sort the rows": HEADER + "".join(reversed(ROWS)),
@@ -106,8 +135,67 @@ def test_it_names_the_cause(tmp_path, message):
 
 def test_line_numbers_hold_far_into_a_file(tmp_path):
     path = write(tmp_path / "log.csv", "x\n" + "1\n\n" * 3000 + "oops\n")
-    with pytest.raises(InvalidInput, match="line 6002, column 'x'"):
-        frames_of(path, {"rate_hz": 1, "sensors": {"x": {}}})
+    assert "line 6002: 'oops' in x" in notes_on(path, {"rate_hz": 1, "sensors": {"x": {}}})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-be"])
+def test_names_and_labels_are_the_same_in_each_encoding(tmp_path, encoding):
+    text = "Größe (µm)\tÉtat\n" + "1\tarrêté\n2\t5 €\n3\tarrêté\n" * 3
+    found = columns_of(write(tmp_path / "log.txt", text.encode(encoding)))
+    assert list(found.values())[:2] == [[1, 2, 3] * 3, ["arrêté", "5 €", "arrêté"] * 3]
+    assert list(found)[1] == "État"
+
+
+def test_a_second_run_may_bring_its_own_preamble_clock_and_order_of_columns(tmp_path):
+    def run(number, names, cells):
+        rows = "".join(cells.format(t=t, a=t % 7, b=t % 3 + 10) + "\n" for t in range(300))
+        return f"Run,{number},\n{names}\n(unit),(unit),(unit)\n{rows}"
+
+    text = run(1, "time,a,b", "{t},{a},{b}") + run(2, "time,b,a,c", "{t},{b},{a},9")
+    path = write(tmp_path / "log.csv", text)
+    found = columns_of(path)
+    assert found["time"] == [*range(300)] * 2
+    assert found["a"] == [t % 7 for t in found["time"]]
+    assert found["b"] == [t % 3 + 10 for t in found["time"]]
+    assert "left out the column c" in notes_on(path)
+    assert "1 where time ran backwards" in horde("replay", path)
+
+
+def test_the_unit_under_a_clock_gives_the_rate(tmp_path):
+    rows = "".join(f"{n},{n * n % 11}\n" for n in range(50))
+    path = write(tmp_path / "log.csv", f"time,force\n[ms],[N]\n{rows}")
+    assert columns_of(path)["time"] == [n / 1000 for n in range(50)]
+
+
+@pytest.mark.parametrize("has_times", [False, True])
+def test_labview(tmp_path, has_times):
+    preamble = (
+        "LabVIEW Measurement\t\nDecimal_Separator\t,\nTime\t06:00:00\n***End_of_Header***\t\n"
+    )
+    preamble += "\t\nSamples\t40\t40\t\nX_Dimension\tTime\tTime\t\nDelta_X\t2,5\t2,5\t\n"
+    preamble += "***End_of_Header***\t\t\t\nX_Value\tforce\tsupply\tComment\n"
+    rows = [f"{2.5 * n if has_times else ''}\t{n % 7}.25\t{n % 3}" for n in range(40)]
+    rows[9] += "\tbumped"
+    found = columns_of(write(tmp_path / "log.lvm", preamble + "\n".join(rows).replace(".", ",")))
+    assert found["time"] == [2.5 * n for n in range(40)]
+    assert found["force"] == [n % 7 + 0.25 for n in range(40)]
+    assert found["supply"] == [n % 3 for n in range(40)]
+
+
+def test_columns_of_one_name_are_told_apart_in_every_format(tmp_path):
+    rows = [(1, 5, 2), (3, 6, 4)]
+    csv = write(
+        tmp_path / "log.csv", "a,b,a\n" + "".join("{},{},{}\n".format(*row) for row in rows)
+    )
+    lines = "".join('{{"a": {}, "b": {}, "a": {}}}\n'.format(*row) for row in rows)
+    table = pa.table(list(map(list, zip(*rows, strict=True))), names=["a", "b", "a"])
+    pyarrow.parquet.write_table(table, tmp_path / "log.parquet")
+    for path in (csv, write(tmp_path / "log.jsonl", lines), tmp_path / "log.parquet"):
+        assert [frame["obs"] for frame in frames_of(path)] == [
+            {"a": 1, "b": 5, "a_2": 2},
+            {"a": 3, "b": 6, "a_2": 4},
+        ]
+        assert "a (2)" in notes_on(path)
 
 
 def test_one_column_of_decimal_commas_is_not_taken_for_two(tmp_path):
@@ -177,17 +265,31 @@ def test_a_last_line_that_is_cut_off_is_left_out_with_a_note(tmp_path, name, tex
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (JSON_LINES.replace("1300", "13 00"), "line 2: is not JSON"),
-        (JSON_LINES.replace("1300", '"bright"'), "line 2, column 'light': 'bright'"),
-        (JSON_LINES.replace("1300", "[1, 2]"), "line 2, column 'light'"),
+        (JSON_LINES.replace('"', "'"), "line 1: is not JSON"),
+        (json.dumps(RECORDS, indent=1), "line 1: begins one array"),
         (json.dumps(RECORDS), "line 1: holds no object"),
         ("[" * 100_000 + "\n", "line 1: is nested too deeply"),
     ],
-    ids=["syntax", "text", "list", "array", "nesting"],
+    ids=["syntax", "indented", "array", "nesting"],
 )
 def test_json_lines_name_the_cause(tmp_path, text, message):
     with pytest.raises(InvalidInput, match=message):
         frames_of(write(tmp_path / "log.jsonl", text), SPEC)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (f"Starting\n{JSON_LINES}".replace("\n", '\n{"time": 0 7}\n', 1), "line 1 and 1 more"),
+        (JSON_LINES.replace("null", '"bright"'), "line 3: 'bright' in temp"),
+        (JSON_LINES.replace("null", "[1, 2]"), "line 3: '[1, 2]' in temp"),
+    ],
+    ids=["syntax", "text", "list"],
+)
+def test_an_odd_json_line_or_value_costs_only_itself(tmp_path, text, note):
+    path = write(tmp_path / "log.jsonl", text)
+    assert frames_of(path, SPEC) == FRAMES
+    assert note in notes_on(path, SPEC)
 
 
 def test_a_key_may_be_nested_and_appear_late(tmp_path):

@@ -1,10 +1,14 @@
 """What the tests of recordings share."""
 
+import csv
+import json
 import math
 import signal
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from typer.testing import CliRunner
 
@@ -29,6 +33,21 @@ def write_table(path, **columns):
     return write(path, "".join(",".join(map(str, row)) + "\n" for row in rows))
 
 
+def write_records(path, records):
+    """Write rows in the format of the path's ending."""
+    names = dict.fromkeys(name for record in records for name in record)
+    if path.suffix == ".jsonl":
+        return write(path, "\n".join(map(json.dumps, records)))
+    if path.suffix == ".parquet":
+        pyarrow.parquet.write_table(pa.table({k: [r.get(k) for r in records] for k in names}), path)
+        return path
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, names)
+        writer.writeheader()
+        writer.writerows(records)
+    return path
+
+
 def plain(value):
     """Make frames comparable with ==: arrays become lists, and NaN becomes None."""
     if isinstance(value, dict):
@@ -48,6 +67,14 @@ def columns_of(path, spec=None):
     """Each sensor's readings, and each of a frame's other fields, as a list."""
     frames = [frame.pop("obs") | frame for frame in frames_of(path, spec)]
     return {name: [frame.get(name) for frame in frames] for name in frames[-1]}
+
+
+def notes_on(path, spec=None):
+    """All that a replay would say of how it read the file."""
+    draft = None if spec else draft_spec([path])
+    frames = Frames([path], spec or draft.spec())
+    frames.check()
+    return "\n".join(frames.notes + (draft.notes if draft else []))
 
 
 def horde(*arguments):

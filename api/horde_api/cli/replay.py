@@ -4,12 +4,12 @@ import shlex
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from horde.errors import InvalidInput
-from horde_api.cli.init import Logs
+from horde_api.cli.init import DateFormat, Decimal, Logs, Missing
 from horde_api.cli.models import Frozen, spec_for_model
 
 if TYPE_CHECKING:
@@ -47,12 +47,17 @@ def replay(
     rows: Annotated[
         int, typer.Option(min=0, help="How many questions the closing table lists; 0 for all.")
     ] = 30,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Learn from a recording, and show how well each question was answered."""
     from horde import Horde
     from horde.logs.draft import draft_spec
     from horde.logs.frames import Frames
     from horde.logs.output import check_target
+    from horde.logs.section import with_reading
+    from horde.spec import load_spec
     from horde.store.folder import ORIGIN
     from horde.store.model_file import SUFFIX, ModelFile, is_model
     from horde.store.whole_file import whole_file
@@ -66,11 +71,13 @@ def replay(
     if frozen and not (model or data):
         raise InvalidInput("--frozen: nothing has been learned yet; give --model or --data")
     saved = ModelFile(model, scores=False) if model else None
-    draft = None if spec or saved else draft_spec(logs)
-    if saved:
-        frames = Frames(logs, spec_for_model(saved.spec, spec))
+    reading: dict[str, Any] = {"missing": missing, "decimal": decimal, "date_format": date_format}
+    draft = None if spec or saved else draft_spec(logs, **reading)
+    if draft:
+        frames = Frames(logs, draft.spec())
     else:
-        frames = Frames(logs, draft.spec() if draft else str(spec))
+        given = spec_for_model(saved.spec, spec) if saved else load_spec(str(spec))
+        frames = Frames(logs, with_reading(given, reading))
     if not (frames.spec.questions or data or save):
         raise InvalidInput(
             f"{model or spec}: asks no questions; add some, or start from `horde init`"

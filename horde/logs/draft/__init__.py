@@ -1,16 +1,15 @@
 """Draft a spec from recordings, as `horde init` prints it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
 
-from horde.errors import InvalidInput
 from horde.logs.bags.bag import TIME, Bag
 from horde.logs.draft.commands import take_named_commands
 from horde.logs.draft.plan import Plan, Planner
+from horde.logs.draft.sources import find_sources
 from horde.logs.draft.sparse import find_holding
 from horde.logs.draft.split_clocks import join_clocks
 from horde.logs.draft.survey import Survey
@@ -40,13 +39,7 @@ def draft_spec(paths: Sequence[str | Path], *, commands: bool = True, **reading:
 
     Without `commands`, continuous commands stay sensors, and do not become the action.
     """
-    try:
-        return _draft(list(map(Path, paths)), parse_section(reading, ()), commands)
-    except InvalidInput as error:
-        for key in re.findall(r"log\.(missing|decimal|date_format)", str(error))[:1]:
-            option = key.replace("_", "-")
-            raise InvalidInput(f"{error} (`horde init --{option}` writes such a spec)") from None
-        raise
+    return _draft(list(map(Path, paths)), parse_section(reading, ()), commands)
 
 
 def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
@@ -61,7 +54,7 @@ def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
             take_bag_commands(plan, first)
         adapt_to_bag(plan, first)
     else:
-        plan = _plan(recordings, section)
+        plan, recordings = _plan(paths, recordings, section)
         if commands:
             take_named_commands(plan, first.path, is_resampled="resample" in plan.log)
     if plan.parts:
@@ -75,13 +68,18 @@ def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
     return Draft(spec_text(plan, title, notes), [*plan.guesses, *left_out, made])
 
 
-def _plan(tables: list[Recording], section: Section) -> Plan:
+def _plan(
+    paths: list[Path], tables: list[Recording], section: Section
+) -> tuple[Plan, list[Recording]]:
     survey = Survey(tables, section)
     join_clocks(survey)
     timing = find_timing(survey.profiles.values())
-    holding = find_holding(tables, section, survey, timing) if timing else None
+    sources = find_sources(survey, section, timing)
+    if sources:  # What was noted of a column that holds many sensors is true of none of them.
+        tables = open_recordings(paths, section)
+    holding = find_holding(tables, section, survey, timing, sources) if timing else None
     if timing is None or holding is None:
-        return Planner(survey, section).make(timing)
+        return Planner(survey, section).make(timing), tables
     if holding.resampled:
         for table in holding.resampled:
             clocks = (timing.column, *timing.parts)
@@ -93,12 +91,16 @@ def _plan(tables: list[Recording], section: Section) -> Plan:
         timing = replace(timing, rate_hz=holding.rate_hz, max_gap=None)
     plan = Planner(survey, section).make(timing)
     plan.log |= holding.log
+    left_out = {name for names in plan.left_out.values() for name in names}
+    used = survey.profiles.keys() - left_out
+    if stale := {name: life for name, life in holding.stale.items() if name in used}:
+        plan.log["stale"] = (stale, "these are not in every row: seconds for which a value stands")
     if holding.resampled:
         plan.rate_remark = "the rows are resampled to this: the median of the columns' own rates"
         plan.guesses.append(
             "took each row to be a message, whose values stand until they are stale"
         )
-    return plan
+    return plan, tables
 
 
 class _Dumper(yaml.SafeDumper):

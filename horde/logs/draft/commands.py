@@ -6,8 +6,9 @@ down to the state, and none to the action.
 
 import json
 import keyword
+import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from horde.logs.columns import column_reference
+from horde.logs.draft.controls import axis_of, is_plain, operator_controls
 from horde.logs.draft.plan import Plan, PlannedSensor, Span
 from horde.logs.draft.ranges import placeholders_in, usual_range
-from horde.logs.draft.survey import Profile, Sample
+from horde.logs.draft.survey import Sample
 from horde.schema.sensors import MAX_PARTS
 
 _COMMAND = {"cmd", "cmds", "command", "commands", "commanded"}
@@ -27,9 +29,7 @@ _ABOUT_ONE |= {"error", "err", "age", "latency", "delay", "timeout", "time", "hz
 _ABOUT_ONE |= {"prob", "probs", "logp", "logprob", "logits", "mask", "value", "noise", "std"}
 _INDEX = r"_?\d+|\[\d+\]"
 _ACTION = re.compile(rf"(?i)(?:steps[./])?(?:actions?|act(?=(?:{_INDEX})?\Z))({_INDEX}|[._/].+|)")
-_CONTROL = re.compile(
-    rf"(?i)(.*[./])?(controls?|ctrl|throttle|brake|steer|steering)({_INDEX}| *[(\[].*)?"
-)
+_CONTROL = re.compile(rf"(?i)(.*[./])?(controls?|ctrl)({_INDEX}| *[(\[].*)?")
 _CODES = 10  # Whole numbers that span less are taken for codes.
 
 
@@ -41,14 +41,19 @@ class _Part(NamedTuple):
 
 def take_named_commands(plan: Plan, path: Path, is_resampled: bool) -> None:
     """Take the best-named kind: beside `throttle_cmd`, a `throttle` is what was measured."""
-    kinds: list[Callable[[Profile], object]] = [
-        lambda column: _ACTION.fullmatch(column.name.strip()),
-        lambda column: _COMMAND & set(column.words),
-        lambda column: _CONTROL.fullmatch(column.name.strip()),
+    usable = {s.profiles[0]: s for s in plan.sensors if s.profiles and _could_command(s)}
+    actions = [column for column in usable if _ACTION.fullmatch(column.name.strip())]
+    commands = [column for column in usable if _COMMAND & set(column.words)]
+    commands = [c for c in commands if _is_an_amount(usable[c]) or axis_of(c)]
+    controls = [
+        c for c in usable if _CONTROL.fullmatch(c.name.strip()) and _is_an_amount(usable[c])
     ]
-    amounts = [sensor for sensor in plan.sensors if _is_an_amount(sensor)]
-    for is_command in kinds:
-        if found := [sensor for sensor in amounts if is_command(sensor.profiles[0])]:
+    by_hand = operator_controls([column for column in usable if column not in commands])
+    if axes := set(filter(None, map(axis_of, commands))):  # Half a command may say that it is one.
+        commands += [column for column in by_hand if axis_of(column) not in axes]
+    for kind in (actions, commands, controls + [c for c in by_hand if is_plain(c) or not controls]):
+        found = [sensor for column, sensor in usable.items() if column in kind]
+        if any(map(_is_an_amount, found)):  # Beside an amount, even a switch is a part.
             names = [_part_name(sensor) for sensor in found]
             if take_commands(plan, found, names, _lerobot(path)) and not is_resampled:
                 plan.time_actions(all(column.starts_empty for column in plan.commands))
@@ -79,12 +84,15 @@ def take_commands(
     return True
 
 
+def _could_command(sensor: PlannedSensor) -> bool:
+    columns = sensor.profiles
+    return not (any(each.has_infinity for each in columns) or _ABOUT_ONE & set(columns[0].words))
+
+
 def _is_an_amount(sensor: PlannedSensor) -> bool:
     columns = sensor.profiles
-    if not columns or any(column.has_infinity for column in columns):
-        return False
-    if _ABOUT_ONE & set(columns[0].words):
-        return False
+    if columns[0].name == "action" and max(columns[0].lengths, default=0) > 1:
+        return True  # Even if keys gave it, so that each part is -1, 0 or 1.
     low, high = min(c.values.low for c in columns), max(c.values.high for c in columns)
     return high - low >= _CODES or any((column.values.values % 1).any() for column in columns)
 
@@ -117,10 +125,13 @@ def _parts(sensor: PlannedSensor, name: str, elements: Sequence[str]) -> Iterato
 
 def _lerobot(path: Path) -> list[str]:
     """Return the names that a LeRobot data set gives to the elements of `action`, if it is one."""
-    for folder in path.resolve().parents[2:3]:
+    # In the hub's cache each file is a link to a folder of blobs.
+    for folder in (*Path(os.path.abspath(path)).parents[1:3], *path.resolve().parents[2:3]):
         with suppress(OSError, ValueError, LookupError, TypeError):
             info = json.loads((folder / "meta/info.json").read_bytes())
             names = info["features"]["action"]["names"]
+            if isinstance(names, dict) and all(isinstance(x, int) for x in names.values()):
+                return sorted(names, key=names.__getitem__)
             groups = names.values() if isinstance(names, dict) else names
             return [str(x) for each in groups for x in (each if isinstance(each, list) else [each])]
     return []

@@ -23,6 +23,7 @@ from hordeclient.resampling.framing import folded
 Span = tuple[float, float]
 
 LONGEST_ARRAY = 128  # Each element costs 64 features and four questions.
+_AHEAD = re.compile(r"(?i)next([./]|_rewards?\Z)")
 
 
 @dataclass
@@ -108,12 +109,16 @@ class Planner:
         self._blank_rows()
         while self._free:
             self._sensor(next(iter(self._free.values())))
+        self._units_and_ahead()
         if self._missing:
             self.plan.log["missing"] = (self._missing, "values that stand for no reading")
         if not self.plan.sensors:
             reasons = "; ".join(
                 f"{checks.shown(names)}: {why}" for why, names in self.plan.left_out.items()
             )
+            for profile in self._survey.profiles.values():
+                if profile.fault:
+                    raise profile.fault
             raise InvalidInput(f"{self._first.path}: no column can serve as a sensor ({reasons})")
         return self.plan
 
@@ -177,9 +182,12 @@ class Planner:
         elif (profile := self._named("step")) and is_counter(profile) and profile.steps.low < 0:
             step = column_reference(self._free.pop(profile.name).name)
             log["reset"] = (f"{step} < prev({step})", "a new episode begins")
+        # LeRobot marks the last row of every demonstration, which the world outlasts.
+        is_demonstration = {"episode_index", "frame_index"} <= self._survey.profiles.keys()
+        is_demonstration |= folded(done or "") == "next.done"
         if done and cut and not end:  # As Gym had it: done at a time limit too.
             end, done = f"{column_reference(done)} and not {column_reference(cut)}", None
-        elif not end:
+        elif not (end or is_demonstration):
             end, done = done, None
         if end:
             log["terminal"] = (end, "the episode has ended, and every return with it")
@@ -190,6 +198,16 @@ class Planner:
             if role not in log and any(folded(name) == role for name in self._free):
                 log[role] = (None, "the column of this name holds something else")
 
+    def _units_and_ahead(self) -> None:
+        log, units = self.plan.log, self._first.units
+        left_out = {name for names in self.plan.left_out.values() for name in names}
+        used = self._survey.profiles.keys() - left_out
+        if units := {name: unit for name, unit in units.items() if name in used}:
+            log["units"] = (units, "in which these columns' cells are read")
+        copies = [sensor for sensor in self.plan.sensors if sensor.profiles]
+        if ahead := [each.name for each in copies if _AHEAD.match(each.profiles[0].name)]:
+            log["ahead"] = (ahead, "each row holds the next frame's reading of these")
+
     def _blank_rows(self) -> None:
         for value, count in self._survey.blank_rows.most_common(1):
             if witness := self._survey.witness(value):
@@ -198,6 +216,8 @@ class Planner:
 
     def _sensor(self, profile: Profile) -> None:
         name = profile.name
+        if profile.fault:
+            self.plan.guesses.append(f"cannot read {profile.fault}")
         if reason := uselessness(profile):
             self._leave_out(reason, name)
         elif profile.kind == "text":

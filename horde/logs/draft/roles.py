@@ -58,6 +58,8 @@ def uselessness(profile: Profile) -> str | None:
     """Say why a column should not become a sensor, if its name or kind tells."""
     if profile.kind == "empty":
         return "empty"
+    if profile.fault:
+        return "cannot be read"
     if profile.kind == "other":
         return "neither numbers nor labels"
     if re.search("[\ud800-\udfff]", profile.name):

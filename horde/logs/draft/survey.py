@@ -9,9 +9,11 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
+from horde.errors import InvalidInput
 from horde.logs import cells
 from horde.logs.clock import Clock
 from horde.logs.columns import Columns
+from horde.logs.notation import Ambiguous, is_text
 from horde.logs.recording import Names, Recording, Rows
 from horde.logs.section import Placeholder, Section
 from hordeclient.resampling.framing import label_key
@@ -44,6 +46,11 @@ class Sample:
         return values[self._random.random(len(values)) < share]
 
 
+def words_of(name: str) -> list[str]:
+    """Split a name such as `Robot_ProtectiveStop`."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 class Profile:
     """What is known about one column."""
 
@@ -57,6 +64,9 @@ class Profile:
         self.nearest = Sample()  # Of a list, were it a scan: the least value in each sector.
         self.lows = self.highs = np.array(np.nan)  # Of each element, if lists have one length.
         self.starts_empty = self.has_infinity = False
+        self.unit = ""  # As its cells or the row under its name give it.
+        self.fault: InvalidInput | None = None  # Why it cannot be read.
+        self.last = np.nan  # The value in the row before the next batch.
         self.parts: tuple[str, ...] = ()  # The columns of which it is the sum, if it is not one.
         self.filled = 0  # How many cells hold something,
         self.lone = 0  # how many of those have an empty one below them,
@@ -64,8 +74,7 @@ class Profile:
 
     @property
     def words(self) -> list[str]:
-        """Those of its name, as in `Robot_ProtectiveStop`."""
-        return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
+        return words_of(self.name)
 
     @property
     def is_whole(self) -> bool:
@@ -84,12 +93,14 @@ class Profile:
     def add_numbers(self, values: cells.Floats) -> None:
         self.values.add(values)
         with np.errstate(invalid="ignore", over="ignore"):
-            self.steps.add(steps := np.diff(values))
+            self.steps.add(steps := np.diff(values, prepend=self.last))
+        self.last = values[-1]
         self._count(~np.isnan(values))
         self.changes += int((np.abs(steps) > 0).sum())
         self.has_infinity |= bool(np.isinf(values).any())
-        distinct = np.unique(values[~np.isnan(values)])[: MAX_LABELS + 1].tolist()
-        self._add_labels([f"{value:.15g}" for value in distinct])
+        if len(self.labels) <= MAX_LABELS:
+            distinct = np.unique(values[~np.isnan(values)])[: MAX_LABELS + 1].tolist()
+            self._add_labels([f"{value:.15g}" for value in distinct])
 
     def _add_labels(self, labels: Sequence[str | None]) -> None:
         for label, _ in Counter(labels).most_common():
@@ -139,7 +150,8 @@ class Survey:
         for recording in self.recordings:
             columns = Columns(recording, self._section)
             read = columns.expression("log.time", source).read
-            for rows in recording.read(list(columns.wanted)):
+            profile.last = np.nan
+            for rows in recording.rows(list(columns.wanted)):
                 profile.add_numbers(read(rows))
         return profile
 
@@ -153,32 +165,50 @@ class Survey:
         own = {name: found for name in self.profiles if (found := names.find(name))}
         self.partial |= dict.fromkeys(self.profiles.keys() - own.keys(), recording)
         clocks = {name: Clock(self._date_format) for name in own}
-        for rows in recording.read(list(own.values())):
+        for rows in recording.rows(list(own.values())):
             numbers = {}
             for name, column in own.items():
-                profile = self.profiles[name]
-                if profile.kind == "empty":
-                    profile.kind = cells.kind_of(
-                        rows.columns[column], self._missing, self._date_format
-                    )
-                if profile.kind == "number":
-                    numbers[name] = cells.numbers(rows, column, self._missing)
-                elif profile.kind == "date":
-                    profile.add_numbers(clocks[name].seconds(rows, column))
-                elif profile.kind == "list":
-                    profile.add_lists(rows, column, self._missing)
-                elif profile.kind == "text":
-                    labels = cells.labels(rows, column)
-                    profile.add_text([x for x in labels if x not in self._missing])
-                if not self.rows and profile.kind in ("number", "text"):
-                    first = cells.labels(rows, column)[0] or ""
-                    profile.starts_empty = cells.is_absent(first)
-                elif not self.rows and profile.kind == "list":
-                    profile.starts_empty = bool(cells.lists(rows, column, self._missing)[1][0] <= 0)
+                try:
+                    if (values := self._add(name, rows, column, clocks[name])) is not None:
+                        numbers[name] = values
+                except Ambiguous:
+                    raise
+                except InvalidInput as error:
+                    self.profiles[name] = profile = Profile(name)
+                    profile.kind, profile.fault = "other", error
             self._blank_out(numbers)
             for name, values in numbers.items():
                 self.profiles[name].add_numbers(values)
             self.rows += len(rows)
+        for name, column in own.items():
+            profile = self.profiles[name]
+            profile.unit = recording.units.get(column) or recording.header_units.get(column, "")
+            profile.last = np.nan
+
+    def _add(self, name: str, rows: Rows, column: str, clock: Clock) -> cells.Floats | None:
+        """Add a batch to a column's profile, but return numbers, which wait for `_blank_out`."""
+        profile, found = self.profiles[name], rows.columns[column]
+        # A column may begin with a long run of a word such as `Calibrating`.
+        if profile.kind == "empty" or (profile.kind == "text" and len(profile.labels) <= 2):
+            kind = cells.kind_of(found, self._missing, self._date_format)
+            if profile.kind == "empty" or (kind == "number" and len(found.unique()) > 10):
+                if kind not in ("empty", "text"):
+                    profile.labels, profile.filled, profile.lone, profile.changes = {}, 0, 0, 0
+                profile.kind = kind
+        if not self.rows and profile.kind in ("empty", "number", "text"):
+            first = found[0].as_py()
+            profile.starts_empty = first is None or cells.is_absent(str(first).strip())
+        if profile.kind == "number":
+            return cells.numbers(rows, column, self._missing)
+        if profile.kind == "date":
+            profile.add_numbers(clock.seconds(rows, column))
+        elif profile.kind == "list":
+            profile.add_lists(rows, column, self._missing)
+            if not self.rows:
+                profile.starts_empty = bool(cells.lists(rows, column, self._missing)[1][0] <= 0)
+        elif profile.kind == "text" or (profile.kind == "empty" and is_text(found)):
+            profile.add_text([x for x in cells.labels(rows, column) if x not in self._missing])
+        return None
 
     def _blank_out(self, numbers: dict[str, cells.Floats]) -> None:
         """Take the placeholders out of rare rows in which most columns hold the same one."""
@@ -186,7 +216,8 @@ class Survey:
             return
         table = np.column_stack(list(numbers.values()))
         for value in PLACEHOLDERS:
-            holds = table == value
+            if not (holds := table == value).any():
+                continue
             blank = holds.sum(axis=1) >= max(3, 0.7 * len(numbers))
             if blank.sum() > max(1, 0.05 * len(table)):
                 blank[:] = False

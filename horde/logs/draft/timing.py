@@ -1,7 +1,7 @@
 """Find a recording's clock, its unit and its rate, and horizons that suit them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from horde.logs.columns import column_reference
 from horde.logs.draft.survey import Profile
 
-_CLOCK = re.compile(r"time|stamp|clock|date|elapsed|millis|micros|zeit|(\b|_)(t|ts|secs?)(\b|_)")
+_CLOCK = re.compile(
+    r"time|stamp|clock|date|elapsed|millis|micros|zeit|^x_value|(\b|_)(t|ts|secs?)(\b|_)"
+)
 _COUNTER = re.compile(r"index|idx|seq|step|frame|count|sample|row|tick|unnamed|^(id|i|n|column1)$")
 # How many make a second, and how a column's name would say so.
 UNITS = {
@@ -18,6 +20,7 @@ UNITS = {
     "microseconds": (10**6, r"us|usecs?|μs|µs|micro\w*"),
     "nanoseconds": (10**9, r"ns|nsecs?|nano\w*"),
     "minutes": (1 / 60, r"min|minutes"),
+    "hours": (1 / 3600, r"hours|hrs?"),
     "days": (1 / 86400, r"days"),
 }
 _SPREADSHEET_DAYS = (31_000, 72_000)  # The same years as below, counted from 1900.
@@ -46,9 +49,10 @@ def is_clock(profile: Profile) -> bool:
     if profile.kind == "date":
         return True
     steps = profile.steps.values
-    only_falls = len(steps) > 2 and bool((steps < 0).all())
+    is_date = profile.values.low > PLAUSIBLE_EPOCH[0]  # Unlike a countdown that begins again.
+    falls = len(steps) > 2 and bool(np.mean(steps < 0) >= (0.8 if is_date else 1))
     if _CLOCK.search(profile.name.lower()):
-        return rises(profile) or only_falls
+        return rises(profile) or falls
     is_first = profile.name == "column1" and not (steps == 1).all()
     return is_first and rises(profile) and bool((steps != 0).all())
 
@@ -58,7 +62,7 @@ def is_counter(profile: Profile) -> bool:
     return bool(_COUNTER.search(profile.name.lower()) and len(steps) and np.median(steps) == 1)
 
 
-def find_timing(profiles: Iterable[Profile]) -> Timing | None:
+def find_timing(profiles: Collection[Profile]) -> Timing | None:
     clocks = [
         profile
         for profile in profiles
@@ -66,6 +70,9 @@ def find_timing(profiles: Iterable[Profile]) -> Timing | None:
         if profile.kind == "date" or not (is_counter(profile) and "step" in profile.name.lower())
     ]
     if not clocks:
+        for profile in profiles:  # To guess a rate would hide that the clock could not be read.
+            if profile.fault and _CLOCK.search(profile.name.lower()):
+                raise profile.fault
         return None
     # The finest clock; among equals, the plainest name.
     clock = min(clocks, key=lambda p: (round(np.mean(p.steps.values == 0), 1), len(p.name)))
@@ -87,8 +94,9 @@ def find_timing(profiles: Iterable[Profile]) -> Timing | None:
 
 
 def _unit(clock: Profile, tick: float) -> tuple[str, bool]:
+    words = [clock.unit.strip("[]() ").lower(), *clock.words]
     for unit, (_, pattern) in UNITS.items():
-        if any(re.fullmatch(pattern, word) for word in clock.words):
+        if any(re.fullmatch(pattern, word) for word in words):
             return unit, False
     moment = float(np.median(clock.values.values))
     if _SPREADSHEET_DAYS[0] < moment < _SPREADSHEET_DAYS[1] and tick < 2e-4:

@@ -22,10 +22,11 @@ def open_recordings(
 ) -> list[Recording]:
     """Open files and folders, in order. Bags are resampled to `rate_hz`, or to their own rate."""
     recordings = []
+    units = dict(section.units)  # The first file that shows a column's unit settles it for all.
     try:
         for path in paths:
             episodes, others = _episodes(path)
-            group = _one_stream([_open(file, section, rate_hz) for file in episodes])
+            group = _one_stream([_open(file, section, rate_hz, units) for file in episodes])
             if others:
                 names = some([other.name for other in others])
                 group[0].note(f"left out of the folder {path.resolve().name}: {names}")
@@ -76,7 +77,7 @@ def _one_stream(recordings: list[Recording]) -> list[Recording]:
     return kept
 
 
-def _open(path: Path, section: Section, rate_hz: float | None) -> Recording:
+def _open(path: Path, section: Section, rate_hz: float | None, units: dict[str, str]) -> Recording:
     if not path.is_dir() and (not path.stat().st_size or not path.is_file()):
         raise InvalidInput(f"{path}: is empty, or a pipe; a recording must be a file with rows")
     if is_bag(path):
@@ -87,7 +88,8 @@ def _open(path: Path, section: Section, rate_hz: float | None) -> Recording:
     elif path.suffix.lower() in _JSON:
         table = JsonLines(path)
     else:
-        table = Delimited(path, section.decimal)
+        table = Delimited(path)
+    table.decimal, table.units = section.decimal, units
     if rate_hz and section.holds_values and table.spec is None:  # An export holds frames already.
         return HeldTable(table, section, rate_hz)
     return table

@@ -1,100 +1,179 @@
 """CSV, TSV and other delimited text."""
 
+import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from horde.errors import InvalidInput
-from horde.logs import cells
-from horde.logs.formats.layout import find_layout, is_comment
-from horde.logs.formats.lines import Line, batches, numbered_lines
-from horde.logs.recording import Recording, Rows
+from horde.logs.formats.layout import Row, find_layout, form, is_comment, split
+from horde.logs.formats.lines import Line, numbered_lines
+from horde.logs.recording import BATCH_ROWS, Recording, Rows, distinct
+from horde.schema import checks
 
-HEAD_LINES = 200
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|avg|mean|min|max)(imum)?:?")
+_OPENS = re.compile(r'(^|[,;|\s])"([^"]|"")*$')
+_CLOSES = re.compile(r'([^"]|"")*"([,;|\s]|$)')
+_LABVIEW_CLOCK = "X_Value"
 
 
 class Delimited(Recording):
     """Arrow splits the lines into cells of text, a batch at a time so that line numbers hold."""
 
-    def __init__(self, path: Path, decimal: str | None) -> None:
+    def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._layout = layout = find_layout(path, list(islice(numbered_lines(path), HEAD_LINES)))
-        self._decimal = decimal
-        self.names = layout.names
-        if layout.title_lines:
-            self.note(f"took line {layout.first_line - 1} as the header, and skipped those above")
-        if not layout.has_header:
+        self._layout = layout = find_layout(path, _whole_lines(path))
+        self.names = self._names(layout.header)
+        self._titles = [*layout.preamble, *layout.subheads]
+        self._title_words = {row[0] for row in self._titles}
+        self._interval = None
+        if not layout.header:
             self.note(f"has no header, so its columns are column1 to column{len(self.names)}")
+        if layout.preamble:
+            self.note(f"skipped the lines above line {layout.header_line}, where the table begins")
+        if layout.subheads:
+            self.note(f"skipped the units or remarks under the header in line {layout.header_line}")
+            self.header_units = dict(zip(self.names, layout.subheads[0], strict=False))
+        if self.names[0] == _LABVIEW_CLOCK:
+            self.header_units[_LABVIEW_CLOCK] = "s"
+            for row in layout.preamble if layout.shape.forms[0] == "empty" else ():
+                if row[0] == "Delta_X" and row[1:] and form(row[1]) == "number":
+                    self._interval = checks.as_float(row[1].replace(",", "."))
+
+    def _names(self, header: Row) -> list[str]:
+        """A header may name columns that the rows stop short of."""
+        width = max([self._layout.shape.width, *(i for i, name in enumerate(header, 1) if name)])
+        padded = zip_longest(range(1, width + 1), header[:width])
+        return distinct([name or f"column{i}" for i, name in padded], self)
 
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
-        decimal = self._decimal
-        for batch in batches(self._lines()):
-            table = self._parse(batch)
-            decimal = decimal or _decimal_mark(table)
-            columns = {name: _unquoted(table[name].combine_chunks()) for name in names}
-            places = [number for number, _ in batch[: len(table)]]
+        done = misfits = 0
+        for header, batch in self._batches():
+            table, places, odd = self._parse(header, batch)
+            done, misfits = done + len(places), misfits + len(odd)
+            if misfits > 20 + done / 5:
+                raise InvalidInput(
+                    f"{self.path}, line {odd[0][0]}: rows have {len(header)} cells separated by "
+                    f"{self._layout.delimiter!r}, but this one has {odd[0][1]}, and many others "
+                    "differ too; correct or remove them"
+                )
+            columns = {
+                name: table[name].combine_chunks()
+                if name in header
+                else pa.nulls(len(table), "string")
+                for name in names
+            }
+            if any('"' in line for _, line in batch):  # Arrow leaves those that follow a space.
+                columns = {name: pc.utf8_trim(cells, ' "') for name, cells in columns.items()}
+            if self._interval and _LABVIEW_CLOCK in names:
+                times = np.arange(done - len(places), done) * self._interval
+                columns[_LABVIEW_CLOCK] = pa.array(times)
             if places:
-                yield Rows(self.path, "line", places, columns, decimal or ".")
+                yield Rows(self.path, "line", places, columns)
 
-    def _lines(self) -> Iterator[Line]:
-        delimiter = self._layout.delimiter
-        for number, line in numbered_lines(self.path):
-            is_bare = not line.strip(f'{delimiter}" \t\n')
-            if number < self._layout.first_line or is_bare:
+    def _batches(self) -> Iterator[tuple[list[str], list[Line]]]:
+        """Yield lines of data, with the names of their cells: a later header may differ."""
+        layout, header, known = self._layout, self.names, set(self.names)
+        batch: list[Line] = []
+        for number, line in _whole_lines(self.path):
+            if number < layout.first_line:
                 continue
+            if layout.delimiter == " ":
+                line = " ".join(line.split()) + "\n" * line.endswith("\n")
             if is_comment(line):
                 self.note("lines that begin with # were left out as comments")
-            else:
-                ending = "\n" if line.endswith("\n") else ""
-                yield number, " ".join(line.split()) + ending if delimiter == " " else line
+                continue
+            if not line[0].isdigit():
+                row = split(line, layout.delimiter)
+                if 2 * len(known.intersection(row)) > len(set(layout.header) - {""}) > 0:
+                    self.tally("skipped the header where it comes again", "line", [number])
+                    if (again := self._names(row)) != header:
+                        yield from [(header, batch)] if batch else ()
+                        header, batch = again, []
+                    for name in set(header) - known:
+                        self.note(f"left out the column {name}, which the first header lacks")
+                    continue
+                if not any(row):
+                    continue
+                if self._is_title(row):
+                    self.tally("left out titles, units or totals", "line", [number])
+                    continue
+            batch.append((number, line))
+            if len(batch) == BATCH_ROWS:
+                yield header, batch
+                batch = []
+        yield from [(header, batch)] if batch else ()
 
-    def _parse(self, batch: list[Line]) -> pa.Table:
+    def _is_title(self, row: Row) -> bool:
+        is_known = row[0] in self._title_words or _SUMMARY.fullmatch(row[0])
+        return bool(is_known and self._layout.shape.is_titled(row)) or row in self._titles
+
+    def _parse(
+        self, header: list[str], batch: list[Line]
+    ) -> tuple[pa.Table, list[int], list[tuple[int, int]]]:
+        """Return the rows, their lines, and the line and width of each misfit that holds data."""
+        delimiter, width = self._layout.delimiter, len(header)
+        table, misfits = self._split(header, batch)
+        kept, odd = dict(batch), []
+        for misfit in misfits:
+            number, line = batch[misfit.number - 1]
+            extra = misfit.actual_columns - width
+            if extra > 0 and not any(split(line, delimiter)[width:]):
+                kept[number] = line.rsplit(delimiter, extra)[0] + "\n"
+            elif header is self.names and self._layout.shape.width <= width + extra < width:
+                kept[number] = line.rstrip("\n") + delimiter * -extra + "\n"
+            elif extra < 0 and not kept.pop(number).endswith("\n"):
+                self.note(f"line {number}, the last, is cut off and was left out")
+            else:
+                kept.pop(number, None)
+                self.tally(f"left out what does not have {width} cells", "line", [number])
+                odd += [(number, misfit.actual_columns)] * any(map(str.isdigit, line[:2]))
+        if len(table) < len(kept):
+            table, misfits = self._split(header, lines := list(kept.items()))
+            for misfit in misfits:
+                del kept[lines[misfit.number - 1][0]]
+        return table, list(kept), odd
+
+    def _split(self, header: list[str], batch: list[Line]) -> tuple[pa.Table, list[Any]]:
         misfits: list[Any] = []
 
         def skip(row: Any) -> str:
             misfits.append(row)
             return "skip"
 
-        text = "".join(line for _, line in batch).encode() + b"\n"
+        text = "".join([line for _, line in batch]).encode() + b"\n"
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(text) + 1, column_names=self.names
+                use_threads=False, block_size=len(text) + 1, column_names=header
             ),
             pyarrow.csv.ParseOptions(delimiter=self._layout.delimiter, invalid_row_handler=skip),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.string())),
         )
         if len(table) + len(misfits) < len(batch):
-            number = next((n for n, line in batch if line.count('"') % 2), batch[0][0])
+            number = next((n for n, line in batch if '"' in line), batch[0][0])
             raise InvalidInput(
-                f"{self.path}, line {number}: a quotation mark is not closed on this line; "
-                "close it, or take the line break out of the cell"
+                f"{self.path}, line {number} or below: a quotation mark is not closed"
             )
-        for row in misfits:
-            number, line = batch[row.number - 1]
-            if line.endswith("\n") or row.actual_columns > row.expected_columns:
-                raise InvalidInput(
-                    f"{self.path}, line {number}: rows have {row.expected_columns} cells separated "
-                    f"by {self._layout.delimiter!r}, but this one has {row.actual_columns}; "
-                    "correct or remove the line"
-                )
-            self.note(f"line {number}, the last, is cut off and was left out")
-        return table
+        return table, misfits
 
 
-def _unquoted(column: pa.Array) -> pa.Array:
-    """Arrow leaves the quotation marks on a cell that begins with a space."""
-    return pc.utf8_trim(column, ' "')
-
-
-def _decimal_mark(table: pa.Table) -> str | None:
-    """Return the commoner mark among cells that can be read in one way only, unlike 1,234."""
-    text = _unquoted(pa.concat_arrays([column.combine_chunks() for column in table.columns]))
-    text = text.filter(~cells.matches(text, r"[+-]?[1-9]\d{0,2}[.,]\d{3}"))
-    commas, points = (cells.matches(text, rf"[+-]?\d*[{m}]\d+([eE].*)?").sum() for m in ",.")
-    return "," if commas > points else "." if points else None
+def _whole_lines(path: Path) -> Iterator[Line]:
+    """Join the lines of a quoted cell that spans a few, and close a quotation that is left open."""
+    source = lines = numbered_lines(path)
+    while entry := next(lines, None):
+        number, line = entry
+        if '"' in line and line.count('"') % 2 and _OPENS.search(line) and line.endswith("\n"):
+            ahead = list(islice(lines, 8))
+            end = next((i for i, (_, text) in enumerate(ahead, 1) if text.count('"') % 2), 0)
+            end = end if end and _CLOSES.match(ahead[end - 1][1]) else 0
+            rest = "".join(f" {text.rstrip(chr(10))}" for _, text in ahead[:end])
+            line = line[:-1] + (rest or '"') + "\n"
+            lines = chain(ahead[end:], source)
+        yield number, line

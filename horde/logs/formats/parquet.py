@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from horde.errors import InvalidInput
-from horde.logs.recording import BATCH_ROWS, Recording, Rows
+from horde.logs.recording import BATCH_ROWS, Recording, Rows, distinct
 
 SPEC_KEY = b"horde.spec"
 
@@ -19,21 +19,27 @@ class Parquet(Recording):
         super().__init__(path)
         with self._opened() as file:
             schema = file.schema_arrow
-            self._parents = {
-                name: field.name
+            parents = [
+                (name, field.name)
                 for field in schema
                 for name in _flattened(pa.Table.from_batches([], pa.schema([field]))).column_names
-            }
-            self.names = list(self._parents)
+            ]
+            self.names = distinct([name for name, _ in parents], self)
+            self._parents = dict(zip(self.names, (parent for _, parent in parents), strict=True))
             if SPEC_KEY in (schema.metadata or {}):
                 self.spec = json.loads(schema.metadata[SPEC_KEY])
 
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
         parents = list(dict.fromkeys(self._parents[name] for name in names))
+        # Arrow gives the columns in the order asked for, and all that have each name.
+        given = sorted(
+            (name for name in self.names if self._parents[name] in parents),
+            key=lambda name: parents.index(self._parents[name]),
+        )
         with self._opened() as file:
             start = 1
             for batch in file.iter_batches(BATCH_ROWS, columns=parents, use_threads=False):
-                table = _flattened(pa.Table.from_batches([batch]))
+                table = _flattened(pa.Table.from_batches([batch])).rename_columns(given)
                 columns = {name: _plain(table[name].combine_chunks()) for name in names}
                 yield Rows(self.path, "row", range(start, start + len(batch)), columns)
                 start += len(batch)
