@@ -154,7 +154,7 @@ def _floats(
     unwanted = [value for value in placeholders if not isinstance(value, str)]
     if cells.type == pa.float32():
         unwanted = np.float32(unwanted).tolist()  # type: ignore[arg-type, assignment]
-    return np.where(np.isin(values, unwanted), np.nan, values)
+    return np.where(np.isin(values, unwanted), np.nan, values) if unwanted else values.copy()
 
 
 def labels(rows: Rows, name: str) -> list[str | None]:

@@ -29,6 +29,7 @@ def _style(*formats: str) -> Style:
         for candidate in formats:
             with suppress(ValueError):
                 spelt = text if "," in candidate else text.replace(",", ".")
+                spelt += "m" * spelt.endswith((" a", " p"))
                 # Python reads at most six digits of a second.
                 moment = datetime.strptime(re.sub(r"(?<=\.\d{6})\d+", "", spelt), candidate)
                 return moment if re.search("%[^HIMSfpz]", candidate) else moment.replace(year=1970)

@@ -52,7 +52,7 @@ class Frames:
     def _check(self, recording: Recording) -> int:
         count = timed = linked = paused = 0
         before, step = None, 0.0
-        for frame in _Episode(recording, self.spec, self._section).frames(with_obs=False):
+        for frame in _Episode(recording, self.spec, self._section).frames(is_a_check=True):
             count += 1
             now = frame["time"]
             timed += now is not None
@@ -85,6 +85,7 @@ class _Episode:
         self._columns = columns = Columns(recording, section)
         for name in filter(None, section.missing):
             columns.column("log.missing", name)
+        recording.units |= {columns.column("log.units", x): y for x, y in section.units.items()}
         self._framer = Framer(section.action_is_previous)
         self._absent = {name: _no_reading(spec.sensors[name]) for name in section.ahead}
         self._ahead = self._absent  # What the row before said of this one.
@@ -102,19 +103,15 @@ class _Episode:
         if parts := _part_sources(columns, spec, section):
             self._fields["action"] = parts_field(columns, parts)
 
-    def frames(self, with_obs: bool = True) -> Iterator[Frame]:
-        """Without `obs` in them, the readings are only checked."""
+    def frames(self, is_a_check: bool = False) -> Iterator[Frame]:
+        """A check reads every cell, but its frames hold no readings."""
         for rows in self._columns.recording.rows(list(self._columns.wanted)):
             fields = {"time": self._fields["time"](rows)}
             is_timed = self._with_a_time(rows)
             fields |= {name: read(rows) for name, read in self._fields.items() if name != "time"}
             sensors = {name: read(rows) for name, read in self._sensors.items()}
-            obs = _by_row(sensors if with_obs else {}, len(rows))
-            frames = map(
-                self._framer.frame,
-                compress(obs, is_timed),
-                compress(_by_row(fields, len(rows)), is_timed),
-            )
+            obs = _by_row({} if is_a_check else sensors, is_timed)
+            frames = map(self._framer.frame, obs, _by_row(fields, is_timed))
             yield from map(self._caught_up, frames) if self._ahead else frames
 
     def _with_a_time(self, rows: Rows) -> list[bool]:
@@ -135,9 +132,9 @@ def _no_reading(sensor: Sensor) -> Any:
     return {"number": np.nan, "array": np.full(sensor.size, np.nan)}.get(sensor.kind)
 
 
-def _by_row(columns: Mapping[str, Sequence[Any]], count: int) -> Iterator[dict[str, Any]]:
-    rows = zip(*columns.values(), strict=True) if columns else repeat((), count)
-    return map(dict, map(zip, repeat(list(columns)), rows))
+def _by_row(columns: Mapping[str, Sequence[Any]], kept: list[bool]) -> Iterator[dict[str, Any]]:
+    rows = zip(*columns.values(), strict=True) if columns else repeat(())
+    return map(dict, map(zip, repeat(list(columns)), compress(rows, kept)))
 
 
 def _sources(columns: Columns, spec: Spec, section: Section) -> dict[str, str]:

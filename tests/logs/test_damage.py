@@ -23,6 +23,7 @@ TEXTS = {
     "log.csv": "".join(";".join(map(str, r)) + "\n" for r in [ROWS[0], *map(dict.values, ROWS)]),
 }
 PIECES = [*'";, \t\n\r\0#[]{}:-.e\\é', "", "null", "1e999", "1e300", "9" * 30, "true", "\\ud800"]
+PIECES += [" °C", "−", "1,234", "Bad", "\nTotal", "time;x\n"]
 
 
 @pytest.mark.parametrize("name", TEXTS)

@@ -40,6 +40,7 @@ def drafted(path):
         ("time_ms", 0, 1, 1000),
         ("Time (s)", 0, 10, 0.1),
         ("date", 45352.5, 0.5 / 86400, 2),
+        ("date", 45352.5, 1000 / 86400, 0.001),
     ],
 )
 def test_the_clock_its_unit_and_the_rate(tmp_path, name, start, step, rate):
@@ -50,6 +51,11 @@ def test_the_clock_its_unit_and_the_rate(tmp_path, name, start, step, rate):
     assert spec.rate_hz == rate
     assert frames[1]["time"] - frames[0]["time"] == pytest.approx(1 / rate, rel=1e-3)
     assert list(spec.sensors) == ["CycleTime"]
+
+
+def test_a_spreadsheets_days_in_steps_of_five_minutes(tmp_path):
+    path = write_table(tmp_path / "log.csv", time=45352 + np.arange(N) / 288, x=noise())
+    assert np.diff(columns_of(path)["time"]) == pytest.approx(300)
 
 
 def test_a_clock_coarser_than_the_rows_causes_no_resets(tmp_path):

@@ -120,6 +120,7 @@ def test_sources_of_an_array(tmp_path, text, source):
         ({"missing": {"xx": [-1]}}, r"log\.missing.*did you mean 'x'"),
         ({"stale": 0}, r"log\.stale"),
         ({"ahead": ["y"]}, r"log\.ahead.*unknown sensor 'y'"),
+        ({"units": {"xx": "V"}}, r"log\.units.*did you mean 'x'"),
         ({"units": {"x": 3}}, r"log\.units\.x"),
     ],
 )

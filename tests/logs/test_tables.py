@@ -161,9 +161,15 @@ def test_a_second_run_may_bring_its_own_preamble_clock_and_order_of_columns(tmp_
     assert "1 where time ran backwards" in horde("replay", path)
 
 
+def test_rows_may_leave_off_their_last_empty_cells(tmp_path):
+    rows = "".join(f"{n},{n % 7}" + ",on" * (n % 3 > 0) + "\n" for n in range(90))
+    path = write(tmp_path / "log.csv", f"time,x,note\n{rows}")
+    assert columns_of(path)["x"] == [n % 7 for n in range(90)]
+
+
 def test_the_unit_under_a_clock_gives_the_rate(tmp_path):
     rows = "".join(f"{n},{n * n % 11}\n" for n in range(50))
-    path = write(tmp_path / "log.csv", f"time,force\n[ms],[N]\n{rows}")
+    path = write(tmp_path / "log.csv", f"offset,force\n[ms],[N]\n{rows}")
     assert columns_of(path)["time"] == [n / 1000 for n in range(50)]
 
 
@@ -224,6 +230,8 @@ def test_without_a_header_no_row_is_lost(tmp_path):
         ("31/01/2024 23:59:59.5", "01/02/2024 00:00:00", "01/02/2024 00:00:00.5"),
         ("1/12/2024 23:59:59.5", "1/13/2024 00:00:00", "1/13/2024 00:00:00.5"),
         ("31.01.2024 23:59:59,5", "01.02.2024 00:00:00", "01.02.2024 00:00:00,5"),
+        ("9:59:59.5 a", "10:00:00 a", "10:00:00.5 AM"),
+        ("31-Jan-24 23:59:59.5", "01-Feb-24 00:00:00", "01-Feb-24 00:00:00.5"),
         ("9:59:59.5", "10:00:00", "10:00:00.5"),
     ],
 )

@@ -40,7 +40,8 @@ def find_holding(
     is_dense = any(p.filled >= 0.995 * survey.rows and len(p.labels) != 1 for p in signals)
     resample = bool(sources or not (is_dense or has_episodes))
     section = replace(section, fields={"time": timing.source}, source=sources, resample=resample)
-    series = HeldTable(recordings[0], section, timing.rate_hz).series()
+    tables = [HeldTable(each, section, timing.rate_hz) for each in recordings]
+    series = tables[0].series()
     if not resample:
         names = [p.name for p in sparse if p.name in series]
         stale = {name: _life(series[name], timing.rate_hz) for name in names}
@@ -65,8 +66,8 @@ def find_holding(
             [*sources] if sources[1:] else sources[0],
             "says whose readings a row holds",
         )
-    tables = [HeldTable(each, section, rate) for each in recordings]
     for table in tables:
+        table.rate_hz = rate
         table.stale.update(stale.items())
     return Holding(log, stale, tables, rate)
 

@@ -79,7 +79,8 @@ class Profile:
     @property
     def is_whole(self) -> bool:
         values = self.values.values
-        return self.kind in ("number", "date") and len(values) > 0 and not (values % 1).any()
+        is_numeric = self.kind in ("number", "date") and len(values) > 0
+        return is_numeric and np.array_equal(values, np.trunc(values))
 
     def _count(self, is_filled: NDArray[np.bool_]) -> None:
         self.filled += int(is_filled.sum())

@@ -10,7 +10,7 @@ from horde.logs.columns import column_reference
 from horde.logs.draft.survey import Profile
 
 _CLOCK = re.compile(
-    r"time|stamp|clock|date|elapsed|millis|micros|zeit|^x_value|(\b|_)(t|ts|secs?)(\b|_)"
+    r"time|stamp|clock|date|elapsed|millis|micros|zeit|^x_value|last_changed|(\b|_)(t|ts|secs?)(\b|_)"
 )
 _COUNTER = re.compile(r"index|idx|seq|step|frame|count|sample|row|tick|unnamed|^(id|i|n|column1)$")
 # How many make a second, and how a column's name would say so.
@@ -51,7 +51,7 @@ def is_clock(profile: Profile) -> bool:
     steps = profile.steps.values
     is_date = profile.values.low > PLAUSIBLE_EPOCH[0]  # Unlike a countdown that begins again.
     falls = len(steps) > 2 and bool(np.mean(steps < 0) >= (0.8 if is_date else 1))
-    if _CLOCK.search(profile.name.lower()):
+    if _CLOCK.search(profile.name.lower()) or profile.unit in ("s", "sec", "ms"):
         return rises(profile) or falls
     is_first = profile.name == "column1" and not (steps == 1).all()
     return is_first and rises(profile) and bool((steps != 0).all())
@@ -94,13 +94,15 @@ def find_timing(profiles: Collection[Profile]) -> Timing | None:
 
 
 def _unit(clock: Profile, tick: float) -> tuple[str, bool]:
-    words = [clock.unit.strip("[]() ").lower(), *clock.words]
+    words = [clock.unit.lower(), *clock.words]
     for unit, (_, pattern) in UNITS.items():
         if any(re.fullmatch(pattern, word) for word in words):
             return unit, False
     moment = float(np.median(clock.values.values))
-    if _SPREADSHEET_DAYS[0] < moment < _SPREADSHEET_DAYS[1] and tick < 2e-4:
-        return "days", True  # As seconds, that would be over 5 kHz.
+    # As seconds, these would be over 5 kHz, or rates that nobody uses, such as 1,440 Hz.
+    suits_days = tick < 2e-4 or round(tick * 1440, 2) in (0.5, 1, 2, 5, 10, 15) or "date" in words
+    if _SPREADSHEET_DAYS[0] < moment < _SPREADSHEET_DAYS[1] and suits_days:
+        return "days", True
     metric = {unit: per_second for unit, (per_second, _) in UNITS.items() if per_second >= 1}
     for unit, per_second in metric.items():
         is_epoch = PLAUSIBLE_EPOCH[0] < moment / per_second < PLAUSIBLE_EPOCH[1]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from horde.logs.formats.lines import Line, numbered_lines
 from horde.logs.recording import BATCH_ROWS, Recording, Rows, distinct
 from horde.schema import checks
 
-_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|summe|average|avg|mean|min|max)(imum)?:?")
+_SUMMARIES = {"total", "totals", "grand total", "sum", "average", "avg", "mean", "min", "max"}
 _OPENS = re.compile(r'(^|[,;|\s])"([^"]|"")*$')
 _CLOSES = re.compile(r'([^"]|"")*"([,;|\s]|$)')
 _LABVIEW_CLOCK = "X_Value"
@@ -31,7 +31,10 @@ class Delimited(Recording):
         self._layout = layout = find_layout(path, _whole_lines(path))
         self.names = self._names(layout.header)
         self._titles = [*layout.preamble, *layout.subheads]
-        self._title_words = {row[0] for row in self._titles}
+        self._title_words = {row[0].lower() for row in self._titles} | _SUMMARIES
+        # Only a line that begins with one of these needs a closer look.
+        starts = [*self.names, *_SUMMARIES, *map(layout.delimiter.join, self._titles), ""]
+        self._starts = set(map(self._start, starts))
         self._interval = None
         if not layout.header:
             self.note(f"has no header, so its columns are column1 to column{len(self.names)}")
@@ -39,7 +42,8 @@ class Delimited(Recording):
             self.note(f"skipped the lines above line {layout.header_line}, where the table begins")
         if layout.subheads:
             self.note(f"skipped the units or remarks under the header in line {layout.header_line}")
-            self.header_units = dict(zip(self.names, layout.subheads[0], strict=False))
+            units = (unit.strip("[]()") for unit in layout.subheads[0])
+            self.header_units = dict(zip(self.names, units, strict=False))
         if self.names[0] == _LABVIEW_CLOCK:
             self.header_units[_LABVIEW_CLOCK] = "s"
             for row in layout.preamble if layout.shape.forms[0] == "empty" else ():
@@ -51,6 +55,11 @@ class Delimited(Recording):
         width = max([self._layout.shape.width, *(i for i, name in enumerate(header, 1) if name)])
         padded = zip_longest(range(1, width + 1), header[:width])
         return distinct([name or f"column{i}" for i, name in padded], self)
+
+    def _start(self, line: str) -> str:
+        """Return roughly the first cell that is not empty."""
+        delimiter = self._layout.delimiter
+        return line.lstrip(f'{delimiter} "').partition(delimiter)[0].strip(' "\t\n').lower()
 
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
         done = misfits = 0
@@ -86,10 +95,10 @@ class Delimited(Recording):
                 continue
             if layout.delimiter == " ":
                 line = " ".join(line.split()) + "\n" * line.endswith("\n")
-            if is_comment(line):
+            if line[0] == "#" and is_comment(line):
                 self.note("lines that begin with # were left out as comments")
                 continue
-            if not line[0].isdigit():
+            if not line[0].isdigit() and self._start(line) in self._starts:
                 row = split(line, layout.delimiter)
                 if 2 * len(known.intersection(row)) > len(set(layout.header) - {""}) > 0:
                     self.tally("skipped the header where it comes again", "line", [number])
@@ -111,8 +120,8 @@ class Delimited(Recording):
         yield from [(header, batch)] if batch else ()
 
     def _is_title(self, row: Row) -> bool:
-        is_known = row[0] in self._title_words or _SUMMARY.fullmatch(row[0])
-        return bool(is_known and self._layout.shape.is_titled(row)) or row in self._titles
+        is_known = row[0].lower() in self._title_words and self._layout.shape.is_titled(row)
+        return is_known or row in self._titles
 
     def _parse(
         self, header: list[str], batch: list[Line]
@@ -126,7 +135,7 @@ class Delimited(Recording):
             extra = misfit.actual_columns - width
             if extra > 0 and not any(split(line, delimiter)[width:]):
                 kept[number] = line.rsplit(delimiter, extra)[0] + "\n"
-            elif header is self.names and self._layout.shape.width <= width + extra < width:
+            elif header is self.names and self._layout.shape.shortest <= width + extra < width:
                 kept[number] = line.rstrip("\n") + delimiter * -extra + "\n"
             elif extra < 0 and not kept.pop(number).endswith("\n"):
                 self.note(f"line {number}, the last, is cut off and was left out")
@@ -166,14 +175,15 @@ class Delimited(Recording):
 
 def _whole_lines(path: Path) -> Iterator[Line]:
     """Join the lines of a quoted cell that spans a few, and close a quotation that is left open."""
-    source = lines = numbered_lines(path)
-    while entry := next(lines, None):
+    source = numbered_lines(path)
+    ahead: list[Line] = []
+    while entry := ahead.pop(0) if ahead else next(source, None):
         number, line = entry
         if '"' in line and line.count('"') % 2 and _OPENS.search(line) and line.endswith("\n"):
-            ahead = list(islice(lines, 8))
+            ahead += islice(source, 8 - len(ahead))
             end = next((i for i, (_, text) in enumerate(ahead, 1) if text.count('"') % 2), 0)
             end = end if end and _CLOSES.match(ahead[end - 1][1]) else 0
             rest = "".join(f" {text.rstrip(chr(10))}" for _, text in ahead[:end])
             line = line[:-1] + (rest or '"') + "\n"
-            lines = chain(ahead[end:], source)
+            del ahead[:end]
         yield number, line

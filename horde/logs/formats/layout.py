@@ -166,7 +166,11 @@ class Shape:
     """What the rows of data have in common: their width, and each column's usual form."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        self.width = Counter(map(len, rows)).most_common(1)[0][0]
+        widths = Counter(map(len, rows))
+        self.width = widths.most_common(1)[0][0]
+        # Some writers leave off the empty cells at the end of a row.
+        usual = [n for n, count in widths.items() if count > 3 + len(rows) / 10]
+        self.shortest = min([self.width, *(n for n in usual if 2 * n > self.width)])
         columns = zip(*(row for row in rows if len(row) == self.width), strict=True)
         found = ([each for each in map(form, set(cells)) if each != "empty"] for cells in columns)
         self.forms = [
@@ -187,7 +191,7 @@ class Shape:
         ]
 
     def is_data(self, row: Row) -> bool:
-        if len(row) < self.width or self.is_titled(row):
+        if len(row) < self.shortest or self.is_titled(row):
             return False
         is_dated = ("date", "date") in zip(self.forms, map(form, row), strict=False)
         return is_dated or 2 * sum(values := self._values(row)) > len(values)

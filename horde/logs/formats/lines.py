@@ -12,7 +12,7 @@ from horde.logs.recording import BATCH_ROWS
 
 MAX_LINE = 16 << 20
 LONGEST_PREAMBLE = 5000
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 Line = tuple[int, str]
 
@@ -27,7 +27,7 @@ def numbered_lines(path: Path) -> Iterator[Line]:
             f"{path}: is not text; save it as CSV. The other kinds of recording are known by "
             "their endings: .jsonl, .parquet, .bag, .mcap, .db3, .ulg"
         )
-    with path.open(encoding=encoding, errors="replace") as file:
+    with path.open(encoding=encoding.replace("ascii", "utf-8"), errors="replace") as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
             if len(line) == MAX_LINE:
                 raise InvalidInput(
