@@ -26,6 +26,7 @@ CLOCK = "time of the frame"
 DISORDER = SECOND
 
 Entry = tuple[int, str, Row]  # A row's time, its source's prefix, and the cells that it fills.
+Prefixes = dict[tuple[str | None, ...], str]  # By the labels that name a source.
 
 
 @dataclass
@@ -155,15 +156,13 @@ class HeldTable(Recording):
         clock = columns.expression("log.time", source)
         latest: int | None = None
         values = _Values(columns, self._section.date_format)
-        known: set[str] = set()
-        for rows in self._table.rows(
-            [*dict.fromkeys([*columns.wanted, *names, *also, *self._sources])]
-        ):
+        known: Prefixes = {}
+        wanted = [*columns.wanted, *names, *also, *self._sources]
+        for rows in self._table.rows(list(dict.fromkeys(wanted))):
             seconds = clock.read(rows).tolist()
             untimed = rows.unread  # A word in place of the time marks a title or totals.
-            prefixes = source_prefixes(rows, self._sources)
-            known.update(prefixes)
-            if len(known - {""}) > MAX_SOURCES:
+            prefixes = source_prefixes(rows, self._sources, known)
+            if len(known) > MAX_SOURCES:
                 raise InvalidInput(
                     f"{self.path}: {' and '.join(self._sources)} (log.source) names more than the "
                     f"limit of {MAX_SOURCES} sources; export fewer at a time"
@@ -192,11 +191,16 @@ class HeldTable(Recording):
             yield rows, messages
 
 
-def source_prefixes(rows: Rows, sources: Sequence[str]) -> list[str]:
+def source_prefixes(rows: Rows, sources: Sequence[str], known: Prefixes) -> list[str]:
     """Return what stands before each row's columns in their names, such as `front.`"""
     keys = list(zip(*(cells.labels(rows, name) for name in sources), strict=True))
-    prefixes = {key: "".join(prefix_of(label or "") for label in key) for key in set(keys)}
-    return [prefixes[key] for key in keys] or [""] * len(rows)
+    for key in dict.fromkeys(keys):
+        if key not in known:
+            prefix = "".join(prefix_of(label or "") for label in key)
+            while prefix in known.values():  # As for `IN+` and `IN-`.
+                prefix = f"{prefix[:-1]}_."
+            known[key] = prefix
+    return [known[key] for key in keys] or [""] * len(rows)
 
 
 def _by_time(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -223,24 +227,18 @@ class _Values:
     def read(self, rows: Rows, own: list[int], prefix: str, column: str) -> list[tuple[int, Any]]:
         """Return the values in a source's `own` rows, each with its index among those."""
         name, table = prefix + column, rows.table
-        rows = Rows(
-            rows.path,
-            rows.unit,
-            [rows.places[i] for i in own],
-            {name: rows.columns[column].take(own)},
-        )
+        places = [rows.places[i] for i in own]
+        rows = Rows(rows.path, rows.unit, places, {name: rows.columns[column].take(own)})
         rows.table = table
         words = [value for value in self._columns.placeholders(column) if isinstance(value, str)]
         if (kind := self._kinds.get(name, "empty")) in ("empty", "text"):
             kind = self._kinds[name] = cells.kind_of(rows.columns[name], words, self._date_format)
         with suppress(InvalidInput):  # It is passed on as text, and refused only if it is used.
             if kind in ("number", "date"):
-                is_date = kind == "date"
-                values = (
-                    self._clocks[name].seconds(rows, name)
-                    if is_date
-                    else cells.numbers(rows, name, words)
-                )
+                if kind == "date":
+                    values = self._clocks[name].seconds(rows, name)
+                else:
+                    values = cells.numbers(rows, name, words)
                 # A word such as `unavailable` is news: the value before it stands no longer.
                 present = sorted({*np.flatnonzero(~np.isnan(values)).tolist(), *rows.unread})
                 return list(zip(present, values[present].tolist(), strict=True))

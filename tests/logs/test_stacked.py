@@ -98,6 +98,16 @@ def test_home_assistant_writes_changes_words_and_units_in_one_column(save):
     assert "'off'" not in draft_spec([path]).text + notes_on(path)
 
 
+@pytest.mark.parametrize("names", [["IN+", "IN-", "IN"], ["outdoor", "1", "2"]])
+def test_any_labels_keep_their_sensors_apart(save, names):
+    rows = [
+        {"sensor": name, "time": n, "y": x}
+        for name, values in zip(names, SERIES.values(), strict=True)
+        for n, x in enumerate(values)
+    ]
+    assert list(readings(save(rows)).values()) == list(SERIES.values())
+
+
 def test_sensors_of_a_whole_number_of_batches_each(tmp_path):
     rows = [
         {"time": START + n, "site": site, "y": n % 7 + len(site)}
@@ -126,8 +136,9 @@ def test_sensors_without_a_time_are_refused_and_not_merged(save):
         lambda n: {"time": date(600 * n - 3600 * (n > 70)), "zone": ["CEST", "CET"][n > 70]},
         lambda n: {"time": n, "source": ["mains", "battery"][n > 70]},
         lambda n: {"time": n // 3, "mode": "abc"[n * n % 7 % 3]},
+        lambda n: {"time": n // 3, "comment": f"row {n}"},
     ],
-    ids=["episodes", "winter time", "a state", "a coarse clock"],
+    ids=["episodes", "winter time", "a state", "a coarse clock", "free text"],
 )
 def test_other_labels_name_no_sensors(save, row):
     x = [n * n % 11 + 0.5 for n in range(150)]

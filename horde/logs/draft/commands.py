@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from horde.logs.columns import column_reference
-from horde.logs.draft.controls import axis_of, is_plain, operator_controls
+from horde.logs.draft.controls import CONTROLS, axis_of, is_plain, operator_controls
 from horde.logs.draft.plan import Plan, PlannedSensor, Span
 from horde.logs.draft.ranges import placeholders_in, usual_range
 from horde.logs.draft.survey import Sample
@@ -49,7 +49,7 @@ def take_named_commands(plan: Plan, path: Path, is_resampled: bool) -> None:
         c for c in usable if _CONTROL.fullmatch(c.name.strip()) and _is_an_amount(usable[c])
     ]
     by_hand = operator_controls([column for column in usable if column not in commands])
-    if axes := set(filter(None, map(axis_of, commands))):  # Half a command may say that it is one.
+    if axes := CONTROLS.keys() & map(axis_of, commands):  # As `throttle_cmd` beside `steering`.
         commands += [column for column in by_hand if axis_of(column) not in axes]
     for kind in (actions, commands, controls + [c for c in by_hand if is_plain(c) or not controls]):
         found = [sensor for column, sensor in usable.items() if column in kind]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from horde.logs.draft.survey import Profile, words_of
 
-_CONTROLS = {
+CONTROLS = {
     "throttle": ("throttle", "thr", "gas", "accelerator"),
     "brake": ("brake", "brk"),
     "steering": ("steering", "steer"),
@@ -16,7 +16,7 @@ _CONTROLS = {
     "collective": ("collective",),
     "gripper": ("gripper",),
 }
-_AXES = {word: axis for axis, words in _CONTROLS.items() for word in words}
+_AXES = {word: axis for axis, words in CONTROLS.items() for word in words}
 # These are measured, unless the name says that someone gave them, as in `user/angle`.
 _MOTIONS = {word: word for word in ("roll", "pitch", "yaw", "x", "y", "z", "r")}
 _MOTIONS |= {"thrust": "throttle", "turn": "steering", "angle": "steering"}

@@ -10,9 +10,10 @@ from horde.logs.columns import Columns
 from horde.logs.draft.roles import has_role
 from horde.logs.draft.survey import MAX_LABELS, Profile, Survey
 from horde.logs.draft.timing import PLAUSIBLE_EPOCH, UNITS, Timing
-from horde.logs.held import source_prefixes
+from horde.logs.held import Prefixes, source_prefixes
 from horde.logs.section import Section
 from horde.schema import checks
+from hordeclient.resampling.resampler import MAX_SOURCES
 
 _CERTAIN = re.compile(r"(entity|statistic)_id|_field|_measurement|tag[ _]?name")
 _LIKELY = re.compile(
@@ -54,13 +55,16 @@ def find_sources(survey: Survey, section: Section, timing: Timing | None) -> tup
         columns = Columns(survey.recordings[0], section)
         read = columns.expression("log.time", timing.source).read  # type: ignore[arg-type]
         latest: dict[str, float] = {}
+        known: Prefixes = {}
         count = 0
         for rows in survey.recordings[0].rows([*dict.fromkeys([*columns.wanted, *sources])]):
             times = (direction * read(rows)).tolist()
-            for source, time in zip(source_prefixes(rows, sources), times, strict=True):
+            for source, time in zip(source_prefixes(rows, sources, known), times, strict=True):
                 step = time - latest.get(source, -np.inf)
                 count += step <= -least or (step == 0 and not is_stacked)
                 latest[source] = time
+            if len(known) > 8 * MAX_SOURCES:  # Too many sensors, to be refused, or else free text.
+                return 0 if is_long else survey.rows
         return count
 
     before, fewest = clashes(named), clashes(named + others)

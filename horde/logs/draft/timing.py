@@ -24,6 +24,7 @@ UNITS = {
     "days": (1 / 86400, r"days"),
 }
 _SPREADSHEET_DAYS = (31_000, 72_000)  # The same years as below, counted from 1900.
+_USUAL_MINUTES = (0.5, 1, 2, 5, 10, 15, 20, 30, 60, 120)  # Between a slow logger's rows.
 PLAUSIBLE_EPOCH = (5e8, 4e9)  # From 1985 to 2096.
 
 
@@ -99,9 +100,9 @@ def _unit(clock: Profile, tick: float) -> tuple[str, bool]:
         if any(re.fullmatch(pattern, word) for word in words):
             return unit, False
     moment = float(np.median(clock.values.values))
-    # As seconds, these would be over 5 kHz, or rates that nobody uses, such as 1,440 Hz.
-    suits_days = tick < 2e-4 or round(tick * 1440, 2) in (0.5, 1, 2, 5, 10, 15) or "date" in words
-    if _SPREADSHEET_DAYS[0] < moment < _SPREADSHEET_DAYS[1] and suits_days:
+    # As seconds, these would be over 5 kHz, or rates that are seldom used, such as 1,440 Hz.
+    suits_days = tick < 2e-4 or round(tick * 1440, 2) in _USUAL_MINUTES or "date" in words
+    if _SPREADSHEET_DAYS[0] < clock.values.low < _SPREADSHEET_DAYS[1] and suits_days:
         return "days", True
     metric = {unit: per_second for unit, (per_second, _) in UNITS.items() if per_second >= 1}
     for unit, per_second in metric.items():

@@ -142,7 +142,8 @@ class Delimited(Recording):
             else:
                 kept.pop(number, None)
                 self.tally(f"left out what does not have {width} cells", "line", [number])
-                odd += [(number, misfit.actual_columns)] * any(map(str.isdigit, line[:2]))
+                if misfit.actual_columns > 1 and re.search(r"\d", line):
+                    odd.append((number, misfit.actual_columns))
         if len(table) < len(kept):
             table, misfits = self._split(header, lines := list(kept.items()))
             for misfit in misfits:

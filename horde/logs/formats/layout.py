@@ -20,6 +20,7 @@ from horde.logs.notation import STATUS
 from hordeclient.resampling.framing import EMPTY, NUMBER
 
 HEAD_LINES = 200
+_MOST_SUBHEADS = 8
 
 Row = list[str]
 
@@ -43,7 +44,7 @@ class TableLayout:
     header: Row  # Empty if there is none.
     header_line: int
     first_line: int  # Of the data.
-    shape: "Shape"
+    shape: "RowShape"
     preamble: list[Row]  # Above the header.
     subheads: list[Row]  # Between it and the data, as units are.
 
@@ -90,7 +91,7 @@ def _layout(path: Path, head: Sequence[Line], sample: Sequence[str], delimiter: 
     examples = [row for line in sample if any(row := split(line, delimiter))]
     if not examples:
         raise InvalidInput(f"{path}: holds no rows")
-    shape = Shape(examples)
+    shape = RowShape(examples)
     rows = ((number, split(line, delimiter)) for number, line in head if not is_comment(line))
     table = {number: row for number, row in rows if any(row)}
     numbers = list(table)
@@ -107,6 +108,7 @@ def _layout(path: Path, head: Sequence[Line], sample: Sequence[str], delimiter: 
     if line is not None:
         below = [number for number in numbers if number > line]
         subheads = list(takewhile(shape.is_subhead, map(table.__getitem__, below)))
+        subheads = subheads if len(subheads) <= _MOST_SUBHEADS else []  # They are data after all.
         first = below[len(subheads) - 1] + 1 if subheads else line + 1
         preamble = [row for number, row in above.items() if number < line]
         return TableLayout(delimiter, table[line], line, first, shape, preamble, subheads)
@@ -121,7 +123,7 @@ def _layout(path: Path, head: Sequence[Line], sample: Sequence[str], delimiter: 
     return TableLayout(delimiter, [], first, first, shape, preamble, [])
 
 
-def _header_line(above: dict[int, Row], shape: "Shape") -> int | None:
+def _header_line(above: dict[int, Row], shape: "RowShape") -> int | None:
     """Choose among the last rows that could be one: they may also be titles, units or types."""
     block: list[int] = []
     for number, row in reversed(above.items()):
@@ -162,7 +164,7 @@ def _has_only_decimal_commas(words: Sequence[str]) -> bool:
     return len(numbers) > 1 and all(word in numbers for word in words if "," in word)
 
 
-class Shape:
+class RowShape:
     """What the rows of data have in common: their width, and each column's usual form."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
