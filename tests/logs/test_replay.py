@@ -119,7 +119,7 @@ def test_out_never_overwrites_its_input(tmp_path, robot, link):
 
 
 def test_a_fault_late_in_the_log_touches_nothing(tmp_path, robot):
-    log = write(robot[0], robot[0].read_text() + "80,oops,a,0.5\n")
+    log = write(robot[0], robot[0].read_text() + "80,1,oops,0.5\n")
     out, spec = write(tmp_path / "out.csv", "earlier"), saved(tmp_path, SPEC)
     with pytest.raises(InvalidInput, match="line 702"):
         horde("replay", log, "--spec", spec, "--out", out, "--data", tmp_path / "data")

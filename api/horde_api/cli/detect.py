@@ -4,12 +4,12 @@ import signal
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from horde.errors import InvalidInput
-from horde_api.cli.init import Logs
+from horde_api.cli.init import DateFormat, Decimal, Logs, Missing
 from horde_api.cli.models import spec_for_model
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ def detect(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with the timeline.")
     ] = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
 ) -> None:
     """Find where a recording departs from normal running, and which sensors are to blame."""
     from horde.logs.frames import Frames
@@ -49,7 +52,8 @@ def detect(
 
     # Unwind as for Ctrl-C, so that no partial file stays.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    parsed, learned, sources, notes = _read_normal(normal, spec)
+    reading = {"missing": missing, "decimal": decimal, "date_format": date_format}
+    parsed, learned, sources, notes = _read_normal(normal, spec, reading)
     frames = Frames(logs, parsed)
     inputs = [*sources, *(each.path for each in frames.recordings), *([spec] if spec else [])]
     if out:
@@ -69,12 +73,13 @@ def detect(
 
 
 def _read_normal(
-    paths: list[Path], given: Path | None
+    paths: list[Path], given: Path | None, reading: dict[str, Any]
 ) -> tuple["Spec", "Normal", list[Path], list[str]]:
     """Return the spec to read by, what is normal, the files that it came from, and any notes."""
     from horde.logs.detect import for_detection, normal_of
     from horde.logs.draft import draft_spec
     from horde.logs.frames import Frames
+    from horde.logs.section import with_reading
     from horde.runtime.alarms import detector_for
     from horde.spec import load_spec
     from horde.store.model_file import ModelFile, is_model
@@ -84,9 +89,10 @@ def _read_normal(
             raise InvalidInput("--normal: give either one model, or recordings")
         model = ModelFile(paths[0])
         spec = for_detection(spec_for_model(model.specs[-1], given, asks=False))
-        return spec, detector_for(model, spec).normal, paths, []
-    draft = None if given else draft_spec(paths, commands=False)  # Only sensors are watched.
-    frames = Frames(paths, for_detection(draft.spec() if draft else load_spec(str(given))))
+        return with_reading(spec, reading), detector_for(model, spec).normal, paths, []
+    draft = None if given else draft_spec(paths, commands=False, **reading)  # Only sensors count.
+    spec = draft.spec() if draft else with_reading(load_spec(str(given)), reading)
+    frames = Frames(paths, for_detection(spec))
     learned = normal_of(frames)
     notes = frames.notes + (draft.notes if draft else [])
     return frames.spec, learned, [each.path for each in frames.recordings], notes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +24,11 @@ def choose_what_ifs(plan: Plan, frames: Frames) -> WhatIfs | None:
         for i in range(frames.spec.sensors[s.name].size)
     ]
     stride = 1 + min(plan.rows, MOST_FRAMES) * (len(names) + len(plan.parts)) // MOST_VALUES
-    rows = list(islice(_rows(frames, [s.name for s in signals]), 0, MOST_FRAMES, stride))
+    rows = list(islice(_rows(frames), 0, MOST_FRAMES, stride))
     if not rows or not names:
         return None
-    sensed, taken = (np.array(column) for column in zip(*rows, strict=True))
+    sensed = np.column_stack([[obs[s.name] for obs, _ in rows] for s in signals])
+    taken = np.array([[*action.values()] for _, action in rows])
     seconds = horizons(plan.rate_hz, plan.rows)[1]
     effects = _effects(sensed, taken, max(round(seconds * plan.rate_hz / stride), 1))
     strongest = np.argsort(-effects[1].max(axis=1), kind="stable")[:MOST_POLICIES].tolist()
@@ -37,12 +39,12 @@ def choose_what_ifs(plan: Plan, frames: Frames) -> WhatIfs | None:
     return WhatIfs(policies, chosen, seconds) if chosen else None
 
 
-def _rows(frames: Frames, sensors: list[str]) -> Iterator[tuple[Floats, list[float]]]:
+def _rows(frames: Frames) -> Iterator[tuple[dict[str, Any], dict[str, float]]]:
     """Yield what was sensed at a frame, and the action that followed it."""
     before = None
     for frame in frames:
         if before and frame["action"] and not frame["reset"]:
-            yield np.hstack([[], *(before[name] for name in sensors)]), [*frame["action"].values()]
+            yield before, frame["action"]
         before = frame["obs"]
 
 
