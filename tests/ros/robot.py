@@ -53,6 +53,15 @@ def repeat(key, data, hz):
     repeating[key][1].start()
 
 
+def flood(key, data, seconds):
+    """Publish for a while, faster than any node can take messages."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        for _ in range(20):
+            publish(key, data)
+        time.sleep(0.001)
+
+
 def pause(key):
     """Stop repeating, and return when each message was sent."""
     stop, thread = repeating.pop(key)

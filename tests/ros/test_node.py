@@ -3,6 +3,7 @@
 import json
 import math
 import signal
+from itertools import groupby
 
 import pytest
 
@@ -14,7 +15,7 @@ from horde.store import recorded_frames
 from hordeclient import Client
 from tests.logs.bags import nanoseconds
 from tests.ros import scene
-from tests.ros.rig import encoded, one_message
+from tests.ros.rig import encoded, jazzy_bag, one_message
 from tests.servers import eventually
 
 pytestmark = pytest.mark.slow
@@ -183,6 +184,57 @@ def test_publishers_of_every_kind_come_and_go(ros):
     ros.says("/base/volts", "waiting for the field data")
     assert "/base/volts: waiting for a publisher" in ros.log
     assert "incompatible" not in ros.log
+
+
+def test_a_fast_topic_does_not_starve_a_slow_one(ros):
+    sources = {"hip": "joints.position.j0", "volts": {"topic": "/base/volts", "field": "data"}}
+    log = {"sensors": sources, "stale": 1}
+    server = ros.serve({"rate_hz": 20, "sensors": dict.fromkeys(sources), "log": log})
+    ros.node()
+    bag = jazzy_bag()
+    bag.joints(0, **{f"j{n}": 1 for n in range(200)})
+    fast, joints = ros.another_robot(), encoded(bag.messages[0][2])
+    # rclpy offers subscriptions in the order in which they were made, so the fast one goes first.
+    fast.advertise("joints", "/joints", "sensor_msgs/msg/JointState", reliable=False)
+    eventually(lambda: fast.subscribers("joints"))
+    ros.robot.start("volts", "number", 12, hz=10)
+    senses(server, volts=12)
+    fast.flood("joints", joints, 5)
+    beside = [frame["obs"].get("volts") for frame in stored(server) if frame["obs"].get("hip")]
+    assert beside.count(12) > 0.9 * len(beside) > 0
+
+
+@pytest.mark.parametrize("latched", [False, True])
+def test_a_latched_publishers_history_is_not_news(ros, latched):
+    server, robot = ros.serve(SPEC), ros.robot
+    ros.node()
+    robot.start("running", "command", 0.25, 0, hz=20)
+    robot.start("first", "number", 1, latched=True)
+    senses(server, volts=1)
+    # Either kind of visitor makes the node change its subscriptions, as it comes and as it goes.
+    robot.start("visitor", "number", 2, hz=1 / 3, latched=latched, reliable=False)
+    senses(server, volts=2)
+    robot.withdraw("visitor")
+    eventually(lambda: ros.says("/base/volts", "")["values"][0]["value"] == "1")
+    step = len(stored(server))
+    eventually(lambda: len(stored(server)) > step + 30)
+    robot.publish("first", encoded(one_message("number", 3)[1]))
+    senses(server, volts=3)
+    heard = (frame["obs"].get("volts") for frame in stored(server))
+    assert [volts for volts, _ in groupby(filter(None, heard))] == [1, 2, 3]
+
+
+def test_a_latched_message_is_news_if_it_is_the_newest(ros):
+    server, robot = ros.serve(SPEC), ros.robot
+    node = ros.node()
+    robot.start("running", "command", 0.25, 0, hz=20)
+    robot.start("volatile", "number", 1, hz=20)
+    senses(server, volts=1)
+    robot.pause("volatile")
+    node.send_signal(signal.SIGSTOP)  # So that it can get the message only as history.
+    ros.another_robot().start("latched", "number", 2, latched=True)
+    node.send_signal(signal.SIGCONT)
+    senses(server, volts=2)
 
 
 def test_a_clock_that_is_absent_coarse_paused_or_looping(ros):

@@ -1,4 +1,4 @@
-"""The node's loop. It has no timers, which never fire on a clock that is absent or paused."""
+"""The node's loop. No timer runs on ROS's clock, which may be absent or paused."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 
 from hordeclient.resampling.messages import Message
@@ -39,6 +40,10 @@ class HordeNode:
     def run(self, stop: threading.Event) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
+        # rclpy forgets which topics were ready whenever the timeout changes, and the first of them
+        # would starve the rest. So the timeout is constant, and this ends the wait at each tick.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        waker = self._node.create_timer(REFRESH_SECONDS, lambda: None, clock=steady)
         refresh_at, report_at = 0.0, monotonic() + REPORT_SECONDS
         try:
             while not stop.is_set():
@@ -48,19 +53,21 @@ class HordeNode:
                 if monotonic() >= report_at:
                     self._report()
                     report_at = monotonic() + REPORT_SECONDS
-                executor.spin_once(timeout_sec=self._time_to_tick())
+                waker.timer_period_ns = self._time_to_tick()
+                waker.reset()
+                executor.spin_once(timeout_sec=REFRESH_SECONDS)
                 self._advance()
         finally:
             self._uplink.close()
             executor.shutdown()
             self._node.destroy_node()
 
-    def _time_to_tick(self) -> float:
-        """On simulated time, it is a message on /clock that ends the wait."""
+    def _time_to_tick(self) -> int:
+        """In nanoseconds. On simulated time, it is a message on /clock that ends the wait."""
         tick = self._frames.resampler.next_tick if self._frames else None
         if tick is None or self._clock.ros_time_is_active:
-            return REFRESH_SECONDS
-        return float(min(max((tick - self._clock.now().nanoseconds) / SECOND, 0), REFRESH_SECONDS))
+            return SECOND
+        return int(max(tick - self._clock.now().nanoseconds, 1))
 
     def _advance(self) -> None:
         """Send every frame that is due, however coarse the clock."""
