@@ -74,6 +74,34 @@ class BagWriter:
         message = self.make("sensor_msgs/JointState", self.header(frame), list(positions), *arrays)
         self.messages.append((seconds, "/joints", message))
 
+    def _along_x(self, value, kind="Vector3"):
+        return self.make(f"geometry_msgs/{kind}", value, 0, 0)
+
+    def imu(self, seconds, quaternion, spin, has_orientation=True):
+        """A quaternion is (x, y, z, w)."""
+        known = np.zeros(9)
+        orientation = self.make("geometry_msgs/Quaternion", *quaternion)
+        fields = [orientation, known if has_orientation else np.float64([-1, *known[1:]])]
+        fields += [self._along_x(spin), known, self._along_x(-spin), known]
+        message = self.make("sensor_msgs/Imu", self.header("imu"), *fields)
+        self.messages.append((seconds, "/imu", message))
+
+    def odometry(self, seconds, quaternion, speed):
+        orientation = self.make("geometry_msgs/Quaternion", *quaternion)
+        pose = self.make("geometry_msgs/Pose", self._along_x(0, "Point"), orientation)
+        twist = self.make("geometry_msgs/Twist", self._along_x(speed), self._along_x(0))
+        fields = (
+            self.make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
+            self.make("geometry_msgs/TwistWithCovariance", twist, np.zeros(36)),
+        )
+        message = self.make("nav_msgs/Odometry", self.header("odom"), "base", *fields)
+        self.messages.append((seconds, "/odom", message))
+
+    def fix(self, seconds, status, latitude):
+        fields = (self.make("sensor_msgs/NavSatStatus", status, 1), latitude, 0, 0, np.zeros(9), 0)
+        message = self.make("sensor_msgs/NavSatFix", self.header(), *fields)
+        self.messages.append((seconds, "/fix", message))
+
     def save(self, folder, latched=(), compression=None):
         if self.kind == "bag":
             path, serialize = folder / "run.bag", self.store.serialize_ros1
@@ -121,6 +149,20 @@ def write_mcap(path, channels, **options):
 
 def nanoseconds(seconds):
     return START * 10**9 + round(seconds * 1e9)
+
+
+def write_px4_log(path, **topics):
+    """Each topic is a list of messages, as maps. Without a `timestamp`, they come at 10 Hz."""
+    formats, messages = [], []
+    for name, rows in topics.items():
+        sizes = {key: np.shape(x) for key, x in rows[0].items() if key != "timestamp"}
+        fields = "".join(f"double{list(size) or ''} {key};" for key, size in sizes.items())
+        formats.append(f"{name}:uint64_t timestamp;{fields}")
+        for step, row in enumerate(rows):
+            stamp = struct.pack("<Q", row.get("timestamp", 10**6 + step * 10**5))
+            numbers = np.hstack([row[key] for key in sizes]).astype("<f8")
+            messages.append((name, 0, stamp + numbers.tobytes()))
+    return write_ulog(path, 10**6, formats, messages)
 
 
 def write_ulog(path, start, formats, messages):

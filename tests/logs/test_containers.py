@@ -5,16 +5,19 @@ import shutil
 import sqlite3
 import struct
 import sys
+import tempfile
 from contextlib import closing
 
+import mcap.writer
 import mcap_protobuf.writer
+import pyarrow as pa
 import pytest
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
 from google.protobuf.message_factory import GetMessages
 
 from horde.errors import InvalidInput
 from horde.logs.draft import draft_spec
-from tests.logs.bags import BagWriter, nanoseconds, write_mcap, write_ulog
+from tests.logs.bags import START, BagWriter, nanoseconds, write_mcap, write_ulog
 from tests.logs.tools import columns_of, horde, write, write_table
 
 VOLTS = [1, 3, 2, 5, 4, 7]
@@ -91,6 +94,97 @@ def test_definitions_in_idl(tmp_path):
     idl = b"=" * 80 + b"\nIDL: my/msg/V\nmodule my { module msg { struct V { double data; }; }; };"
     channel = ("/base/volts", "cdr", "my/msg/V", "ros2idl", idl)
     assert volts(write_mcap(tmp_path / "run.mcap", {channel: GOOD[FLOAT]})) == VOLTS
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_definitions_in_idl_may_include_others(tmp_path, has_header):
+    def part(name, members, *included):
+        package, _, kind = name.split("/")
+        lines = ["=" * 80, f"IDL: {name}", *(f'#include "{each}.idl"' for each in included)]
+        body = f"module {package} {{ module msg {{ struct {kind} {{ {members} }}; }}; }};"
+        return "\n".join([*lines, body, ""])
+
+    header, time = "std_msgs/msg/Header", "builtin_interfaces/msg/Time"
+    idl = part("my/msg/V", "std_msgs::msg::Header header; double data;", header)
+    if has_header:
+        idl += part(header, "builtin_interfaces::msg::Time stamp; string frame_id;", time)
+        idl += part(time, "int32 sec; uint32 nanosec;")
+    stamped = b"\0\1\0\0" + struct.pack("<3I4x", 0, 0, 1)
+    messages = [(seconds, stamped + data[4:]) for seconds, data in GOOD[FLOAT]]
+    channel = ("/base/volts", "cdr", "my/msg/V", "ros2idl", idl.encode())
+    assert volts(write_mcap(tmp_path / "run.mcap", {channel: messages})) == VOLTS
+
+
+@pytest.mark.parametrize(
+    ("channel", "value"),
+    [
+        (("cdr", "std_msgs/msg/Byte", "ros2msg", b"byte data"), 200),
+        (("cdr", "std_msgs/msg/Byte", "", b""), 200),
+        (("cdr", "my/msg/Raw", "ros2msg", b"byte[1] data"), 200),
+        (("cdr", "std_msgs/msg/Char", "ros2msg", b"char data"), 200),
+        (("ros1", "std_msgs/Byte", "ros1msg", b"byte data"), -56),
+    ],
+)
+def test_a_byte_is_signed_only_in_ros_1(tmp_path, channel, value):
+    data = b"\0\1\0\0" * (channel[0] == "cdr") + b"\xc8"
+    path = write_mcap(tmp_path / "run.mcap", {("/b", *channel): [(0, data)]})
+    spec = {"rate_hz": 1, "sensors": {"b": {}}, "log": {"sensors": {"b": "max(b.data)"}}}
+    assert columns_of(path, spec)["b"] == [value]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"repeat_schemas": False},
+        {"repeat_channels": False},
+        {"index_types": mcap.writer.IndexType.CHUNK},
+        {"index_types": mcap.writer.IndexType.NONE, "use_statistics": False},
+        {"compression": mcap.writer.CompressionType.LZ4},
+    ],
+)
+def test_an_mcap_summary_may_lack_anything_and_chunks_may_overlap(tmp_path, options):
+    shuffled = [GOOD[FLOAT][n] for n in (3, 0, 5, 2, 4, 1)]
+    path = write_mcap(tmp_path / "run.mcap", {FLOAT: shuffled}, chunk_size=70, **options)
+    assert volts(path) == VOLTS
+
+
+def test_a_topic_that_only_counts_serves_if_nothing_else_does(tmp_path):
+    messages = [(n, b"%d" % n) for n in range(30)]
+    path = write_mcap(tmp_path / "run.mcap", {("/count", "json"): messages})
+    assert columns_of(path)["count_data"] == list(range(30))
+
+
+def split_bag(folder, parts, pack=False):
+    names = [f"run_{n}.mcap" + ".zstd" * pack for n in range(len(parts))]
+    for name, messages in zip(names, parts, strict=True):
+        data = write_mcap(folder / name, {FLOAT: messages}).read_bytes()
+        write(folder / name, pa.compress(data, "zstd", asbytes=True) if pack else data)
+    listed = {"rosbag2_bagfile_information": {"relative_file_paths": names}}
+    return write(folder / "metadata.yaml", json.dumps(listed)).parent
+
+
+@pytest.mark.parametrize("wild", [-START, 86_400])
+def test_a_wild_time_costs_one_message_in_any_part(tmp_path, wild):
+    values = VOLTS * 5
+    messages = [(step / 10, cdr(value)) for step, value in enumerate(values)]
+    path = split_bag(tmp_path, [messages[:10], [*messages[10:20], (wild, cdr(9))], messages[20:]])
+    assert volts(path) == values
+    assert "left out 1 of the messages of /base/volts" in remarks(path)
+
+
+def test_compressed_parts_are_unpacked_one_at_a_time(tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    unpacked, copy = [], shutil.copyfileobj
+
+    def counting(*files):
+        unpacked.append(len(list(scratch.glob("*/*"))))
+        copy(*files)
+
+    monkeypatch.setattr(shutil, "copyfileobj", counting)
+    assert volts(split_bag(tmp_path, [[each] for each in GOOD[FLOAT]], pack=True)) == VOLTS
+    assert max(unpacked) == 1
 
 
 @pytest.mark.parametrize("kind", ["mcap", "db3"])

@@ -9,7 +9,7 @@ import pytest
 from horde.logs.draft import draft_spec
 from horde.spec import load_spec
 from hordeclient import Client
-from tests.logs.tools import RECORDINGS, ROOT, horde, needs_recordings
+from tests.logs.tools import RECORDINGS, ROOT, columns_of, horde, needs_recordings
 from tests.servers import serve_in_thread
 
 CRITTERBOT = RECORDINGS / "critterbot_wandering" / "wandering.crtrlog"
@@ -53,6 +53,14 @@ def test_the_arms_counters_and_labels_are_no_sensors():
     assert len(draft.spec().sensors) == 19  # Current, temperature and speed of 6 joints; the tool.
     assert not draft.spec().sensors.keys() & names
     assert all(name in " ".join(draft.notes) for name in names)
+
+
+@needs_recordings
+def test_the_turtlebots_heading_does_not_jump_where_its_quaternion_does():
+    found = columns_of(RECORDINGS / "turtlebot3_ros2_mcap")
+    assert [name for name in found if "odom_pose_ori" in name] == ["odom_pose_orientation_yaw"]
+    yaw = np.array([x for x in found["odom_pose_orientation_yaw"] if x is not None])
+    assert np.abs(np.diff(np.unwrap(yaw))).max() < 0.1
 
 
 def test_the_example_asks_over_2000_questions_on_and_off_policy():

@@ -27,9 +27,13 @@ def messages(seconds=12):
             bag.command(t, chance.choice([0, 0.2]), chance.choice([-1, 0, 0, 1]), stamped=True)
     for t in times(4):
         bag.joints(t, gripper=chance.random())
-        bag.scan(t, [chance.choice([math.inf, math.nan, 1, 2, 3]) for _ in range(40 + int(t) % 3)])
+        bag.scan(
+            t, [chance.choice([math.inf, math.nan, 1, 2, 3, 9]) for _ in range(40 + int(t) % 3)]
+        )
         for frame in ("front", "rear"):
-            bag.sonar(t, chance.choice([math.inf, -math.inf, 1.1, 2.2]), frame)
+            bag.sonar(t, chance.choice([math.inf, -math.inf, 1.1, 2.2, 65.535]), frame)
+        bag.imu(t, (0, 0, math.sin(t), math.cos(t)), t, has_orientation=not 4 < t < 5)
+        bag.fix(t, *((-1, 0) if 1 < t < 2 else (0, 48 + t / 100)))
     for t in times(0.7):
         bag.number(t, chance.choice([12.1, 12.2, 12.3, -1]))
     bag.messages.sort(key=lambda entry: entry[0])

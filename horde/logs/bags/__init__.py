@@ -1,16 +1,14 @@
 """Recordings of messages: ROS 1 and ROS 2 bags, MCAP and PX4's ULog."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import pyarrow as pa
 import yaml
 
 from horde.errors import InvalidInput
 from horde.logs.bags.bag import Bag
+from horde.logs.bags.packed import Packed
 from horde.logs.bags.storage import ZSTD, Storage, missing_package
 from horde.logs.section import Section
 
@@ -59,7 +57,8 @@ def _listed_files(folder: Path) -> set[str]:
 
 def _ros2_files(folder: Path) -> list[Path]:
     files = (file for file in folder.iterdir() if not file.name.startswith("."))
-    return sorted(file for file in files if file.name.endswith(_ROS2_ENDINGS) and file.is_file())
+    parts = (file for file in files if file.name.endswith(_ROS2_ENDINGS) and file.is_file())
+    return sorted(parts, key=lambda file: (len(file.name), file.name))  # So _2 precedes _10.
 
 
 def _sound_storages(files: Sequence[Path], note: Callable[[str], None]) -> list[Storage]:
@@ -86,22 +85,22 @@ def _kind(path: Path) -> tuple[str, str, str] | None:
 
 
 def _storage(path: Path) -> Storage:
-    file, scratch = path, None
     try:
-        if _head(path).startswith(ZSTD):  # As `ros2 bag record --compression-mode file` leaves it.
-            scratch = TemporaryDirectory()
-            file = Path(scratch.name, path.stem)
-            with pa.input_stream(path, "zstd") as packed, file.open("wb") as plain:
-                shutil.copyfileobj(packed, plain)
-        if (kind := _kind(file)) is None:
-            raise ValueError("it does not begin as a ROS bag, an MCAP file or a ULog does")
-        module, name, extra = kind
-        storage: Storage = getattr(import_module(f"{__name__}.{module}"), name)(file)
-    except ModuleNotFoundError as error:
-        raise InvalidInput(f"{path}: reading it {missing_package(error, extra)}") from None
+        return (
+            Packed(path, _plain_storage) if _head(path).startswith(ZSTD) else _plain_storage(path)
+        )
     except InvalidInput:
         raise
     except Exception as error:  # Damage surfaces as any error of a library, SQLite or a codec.
         raise InvalidInput(f"{path}: cannot be read as a bag: {error}") from error
-    storage.scratch = scratch
+
+
+def _plain_storage(path: Path) -> Storage:
+    if (kind := _kind(path)) is None:
+        raise ValueError("it does not begin as a ROS bag, an MCAP file or a ULog does")
+    module, name, extra = kind
+    try:
+        storage: Storage = getattr(import_module(f"{__name__}.{module}"), name)(path)
+    except ModuleNotFoundError as error:
+        raise InvalidInput(f"{path.name}: reading it {missing_package(error, extra)}") from None
     return storage

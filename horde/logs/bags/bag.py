@@ -3,20 +3,21 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from horde.errors import InvalidInput
-from horde.logs.bags.decoders import Decoder, Unreadable, decoder_for
-from horde.logs.bags.storage import Channel, Storage
+from horde.logs.bags.decoders import decoder_for
+from horde.logs.bags.storage import Channel, Decoder, Storage, Unreadable
+from horde.logs.bags.timeline import Timeline
 from horde.logs.bags.topics import MAX_FIELDS, Topic
 from horde.logs.recording import Recording, Rows, resampled_rows
 from horde.schema import checks
 from hordeclient.resampling.framing import field_column, topic_name
 from hordeclient.resampling.messages import Message
-from hordeclient.resampling.resampler import Readable, Resampler, Row
+from hordeclient.resampling.resampler import Resampler, Row
 
 TIME = "time"
 
@@ -40,9 +41,12 @@ class Bag(Recording):
     ) -> None:
         super().__init__(path)
         self._storages = sorted(storages, key=lambda storage: storage.start)
+        self._timeline = Timeline()
         self._decoders: dict[Channel, Decoder] = {}
         self._reasons: dict[str, str] = {}  # Why a topic is left out.
         self.topics = self._survey()
+        self._strays = self._timeline.strays()
+        self._storages.sort(key=lambda each: each.end if each.start in self._strays else each.start)
         for text in (*notes, *(note for storage in storages for note in storage.notes)):
             self.note(text)
         self.fields: dict[str, tuple[Topic, str]] = {}
@@ -77,7 +81,7 @@ class Bag(Recording):
         return None
 
     def _survey(self) -> dict[str, Topic]:
-        """Decode every message, since a joint or a sensor may first appear at the very end."""
+        """Look at every message, since a joint or a sensor may first appear at the very end."""
         channels = [each for storage in self._storages for each in storage.channels.values()]
         refused: dict[str, dict[str, None]] = defaultdict(dict)
         for channel in channels:
@@ -88,8 +92,9 @@ class Bag(Recording):
                 kind = f" ({channel.msgtype})" if "type" in str(reason) else ""
                 refused[str(reason)][channel.topic + kind] = None
         topics = {name: Topic(name) for name in sorted({each.topic for each in self._decoders})}
-        for channel, time, raw in self._messages(topics):
-            topics[channel.topic].add(channel, time, self._decoded(channel, raw))
+        for channel, decoder, time, raw in self._messages(topics):
+            topics[channel.topic].add(channel, time, _attempt(decoder.example, raw))
+            self._timeline.add(time, channel)
         for topic in list(topics.values()):
             if problem := _problem(topic):
                 self._reasons[topic.name] = problem
@@ -100,26 +105,24 @@ class Bag(Recording):
             if topic.paths:
                 why = "lists of messages or of text, and bulk data, are not read"
                 refused[why] |= {field_column(topic.name, path): None for path in topic.unread}
+        for text in self._timeline.notes(topics):
+            self.note(text)
         for why, names in refused.items():
             if names:
                 self.note(f"left out {', '.join(sorted(names))}: {why}")
         return topics
 
-    def _decoded(self, channel: Channel, raw: Any) -> Message | None:
-        try:
-            return self._decoders[channel](raw)
-        except Exception:  # Each library has its own errors for bytes that do not fit a type.
-            return None
-
-    def _messages(self, topics: Collection[str]) -> Iterator[tuple[Channel, int, Any]]:
+    def _messages(self, topics: Collection[str]) -> Iterator[tuple[Channel, Decoder, int, Any]]:
         for storage in self._storages:
-            channels = storage.channels
-            ids = [
-                k for k, each in channels.items() if each.topic in topics and each in self._decoders
-            ]
+            wanted = {
+                key: (channel, self._decoders[channel])
+                for key, channel in storage.channels.items()
+                if channel.topic in topics and channel in self._decoders
+            }
             try:
-                for key, time, raw in storage.messages(ids) if ids else ():
-                    yield channels[key], time, raw
+                for key, time, raw in storage.messages(wanted.keys()) if wanted else ():
+                    channel, decoder = wanted[key]
+                    yield channel, decoder, time, raw
             except Exception as error:  # Damage surfaces as any error of a library or a codec.
                 raise InvalidInput(
                     f"{storage.path}: cannot be read as a bag: it is damaged ({error}). "
@@ -132,21 +135,31 @@ class Bag(Recording):
 
     def _ticks(self, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
         filled = [storage for storage in self._storages if storage.end] or self._storages
-        resampler = Resampler(self.rate_hz, self._stale, filled[0].start)
+        start, end = filled[0].start, max(storage.end for storage in filled)
+        if self._strays:
+            start, end = self._timeline.span()
+        resampler = Resampler(self.rate_hz, self._stale, start)
         for name in names:
             topic, field = self.fields[name]
             resampler.add_column(name, topic_name(topic.name), field)
-        for channel, time, raw in self._messages({self.fields[name][0].name for name in names}):
-            yield from resampler.rows(time)
+        used = {self.fields[name][0].name for name in names}
+        for channel, decoder, time, raw in self._messages(used):
+            if time in self._strays and not channel.latched:
+                continue
+            yield from resampler.rows(min(time, end + 1))
             topic = self.topics[channel.topic]
-            message: Readable | None
-            if topic.is_uniform:
-                message = _Undecoded(topic.examples[0], self._decoders[channel], raw)
-            else:
-                message = self._decoded(channel, raw)
-            if message is not None:
+            example = topic.examples[0] if topic.is_uniform else _attempt(decoder.example, raw)
+            if example is not None:
+                message = _Undecoded(example, decoder, raw)
                 resampler.put(topic_name(topic.name), time, message, channel.latched)
-        yield from resampler.rows(max(storage.end for storage in filled) + 1)
+        yield from resampler.rows(end + 1)
+
+
+def _attempt(decode: Callable[[Any], Message], raw: Any) -> Message | None:
+    try:
+        return decode(raw)
+    except Exception:  # Each library has its own errors for bytes that do not fit a type.
+        return None
 
 
 def _problem(topic: Topic) -> str | None:
@@ -154,6 +167,8 @@ def _problem(topic: Topic) -> str | None:
         return "they have no messages"
     if topic.undecoded == topic.count:
         return "their messages cannot be decoded"
+    if topic.is_untimed:
+        return "their messages all have the same timestamp, so when they came is not known"
     if len(topic.paths) > MAX_FIELDS:
         return f"they have more than the limit of {MAX_FIELDS:,} different fields"
     return None if topic.paths else "they hold no numbers or text, other than in lists or in bulk"
@@ -162,10 +177,8 @@ def _problem(topic: Topic) -> str | None:
 class _Undecoded:
     """A message with the fields of `example`, decoded only if a tick comes before the next one."""
 
-    source = None
-
     def __init__(self, example: Message, decode: Decoder, raw: Any) -> None:
-        self.find, self.is_command = example.find, example.is_command
+        self.find, self.is_command, self.source = example.find, example.is_command, example.source
         self._decode, self._raw = decode, raw
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 from rosbags.rosbag1 import Reader, ReaderError
 
 from horde.errors import InvalidInput
-from horde.logs.bags.storage import Channel, Storage
+from horde.logs.bags.storage import Channel, Entry, Storage
 
 
 class Ros1File(Storage):
@@ -35,7 +35,7 @@ class Ros1File(Storage):
         except ReaderError as error:
             raise unfinished if "index" in str(error) else error from None
 
-    def messages(self, ids: Collection[Any]) -> Iterator[tuple[Any, int, Any]]:
+    def messages(self, ids: Collection[Any]) -> Iterator[Entry]:
         with Reader(self.path) as reader:
             for each, time, raw in reader.messages([c for c in reader.connections if c.id in ids]):
                 yield each.id, time, raw

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from horde.logs.bags.storage import Channel, Storage, is_latched
+from horde.logs.bags.storage import Channel, Entry, Storage, is_latched
 
 
 class SqliteFile(Storage):
@@ -38,7 +38,7 @@ class SqliteFile(Storage):
         mode = "mode=ro" if Path(f"{self.path}-wal").exists() else "immutable=1"
         return sqlite3.connect(f"{self.path.resolve().as_uri()}?{mode}", uri=True)
 
-    def messages(self, ids: Collection[Any]) -> Iterator[tuple[Any, int, Any]]:
+    def messages(self, ids: Collection[Any]) -> Iterator[Entry]:
         with closing(self._connect()) as database:
             yield from database.execute(
                 "SELECT topic_id, timestamp, data FROM messages "

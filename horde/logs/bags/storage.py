@@ -1,12 +1,16 @@
-"""What every file of messages offers."""
+"""What every file of messages offers, and every decoder of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hordeclient.resampling.messages import Members, Message, read_message
+
 ZSTD = b"\x28\xb5\x2f\xfd"
+
+Entry = tuple[Any, int, Any]  # A message: its channel's id, its time and its content.
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,24 @@ class Channel:
     latched: bool = False
 
 
+class Unreadable(Exception):
+    """Why a channel is left out."""
+
+
+class Decoder:
+    """Turns a message's content into a `Message`. Content that does not fit raises any error."""
+
+    def __init__(self, msgtype: str, parse: Callable[[Any], Any], members: Members) -> None:
+        self._msgtype, self._parse, self._members = msgtype, parse, members
+
+    def __call__(self, raw: Any) -> Message:
+        return read_message(self._parse(raw), self._msgtype, self._members)
+
+    def example(self, raw: Any) -> Message:
+        """Return a message with the same fields and source, whose values may be another's."""
+        return self(raw)
+
+
 class Storage(ABC):
     """One file. `start` and `end` are the times of its first and last messages, in nanoseconds."""
 
@@ -30,11 +52,10 @@ class Storage(ABC):
         self.start = self.end = 0
         self.notes: list[str] = []
         self.minor_topics: set[str] = set()  # A spec may name them, but a draft does not.
-        self.scratch: object = None  # Keeps a temporary folder for as long as it is read from.
 
     @abstractmethod
-    def messages(self, ids: Collection[Any]) -> Iterator[tuple[Any, int, Any]]:
-        """Yield the channel's id, the time and the content of messages, in order of time."""
+    def messages(self, ids: Collection[Any]) -> Iterator[Entry]:
+        """Yield the messages of these channels, in order of time."""
 
 
 def is_latched(qos_profiles: str) -> bool:

@@ -18,16 +18,23 @@ class Topic:
     latched: bool = False
     count: int = 0
     undecoded: int = 0
+    first_time: int = 0
+    last_time: int = 0
     sources: dict[Hashable, Arrivals] = field(default_factory=dict)
     examples: list[Message] = field(default_factory=list)  # One of each source.
     unread: dict[str, None] = field(default_factory=dict)
     paths: dict[str, None] = field(default_factory=dict)
+    _settled: Message | None = None  # An example from which nothing more can be learned.
 
     def add(self, channel: Channel, time: int, message: Message | None) -> None:
         self.msgtype, self.latched = channel.msgtype, self.latched or channel.latched
-        self.count += 1
+        if not self.count:
+            self.first_time = time
+        self.count, self.last_time = self.count + 1, time
         if message is None:
             self.undecoded += 1
+            return
+        if message is self._settled:
             return
         if message.unread:
             self.unread |= dict.fromkeys(message.unread)
@@ -41,11 +48,19 @@ class Topic:
             self.examples.append(message)
         if not self.sources[key].is_full:  # The first messages are enough for a rate.
             self.sources[key].add(time)
+        else:
+            self._settled = message
 
     @property
     def is_uniform(self) -> bool:
         """Whether each message replaces the one before, so that most need not be decoded."""
         return len(self.sources) == 1 and not self.undecoded
+
+    @property
+    def is_untimed(self) -> bool:
+        """Whether its messages all bear one time. A few may really come at once, but not at 0."""
+        is_one_time = self.first_time == self.last_time and not self.latched
+        return is_one_time and self.count > (10 * len(self.sources) if self.last_time else 1)
 
     @property
     def period(self) -> float:

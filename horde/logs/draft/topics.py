@@ -9,13 +9,28 @@ from horde.logs.bags.bag import Bag
 from horde.logs.bags.topics import Topic
 from horde.logs.draft.commands import take_commands, take_named_commands
 from horde.logs.draft.plan import Plan, PlannedSensor
+from hordeclient.resampling.conventions import PX4
+from hordeclient.resampling.framing import field_column
 from hordeclient.resampling.resampler import NEVER
 
 _COMMANDING = re.compile("cmd|command|teleop|setpoint|joy")  # Other Twists may be measured.
+# PX4 works each of these out from those after it, so they are one command in several forms.
+_PX4_COMMANDS = (
+    "Actuator(Motors|Servos)",
+    r"ActuatorControls\d?",
+    "Vehicle(Thrust|Torque)Setpoint",
+    "ActuatorOutputs",
+    "VehicleRatesSetpoint",
+    "VehicleAttitudeSetpoint",
+    "ManualControlSetpoint",
+)
+_PX4_AMOUNTS = re.compile(r"control|output|xyz|(roll|pitch|yaw|thrust)(_body)?|throttle|[xyzr]")
+_RESET = re.compile(r"delta_\w+|\w*reset_counter")
 
 
 def adapt_to_bag(plan: Plan, bag: Bag) -> None:
     plan.rate_remark = "topics are resampled to this: the median of their own rates"
+    _leave_out_resets(plan, bag)
     commanded = (bag.fields[column.name][0] for column in plan.commands)
     used = {topic.name: topic for topic in commanded}
     for sensor in plan.sensors:
@@ -34,22 +49,52 @@ def adapt_to_bag(plan: Plan, bag: Bag) -> None:
 
 
 def take_bag_commands(plan: Plan, bag: Bag) -> None:
-    """Take one topic that commands a velocity and leave out its like, or else go by names."""
+    """Take PX4's command or one that gives a velocity, and leave out its like. Or go by names."""
     by_topic: dict[str, list[tuple[PlannedSensor, str]]] = defaultdict(list)
     for sensor in plan.sensors:
-        for column in sensor.profiles[:1]:
-            topic, field = bag.fields[column.name]
-            if _is_driving_command(topic) and not column.has_infinity:
-                by_topic[topic.name].append((sensor, field))
-    first, *others = sorted(by_topic, key=lambda name: ("cmd" not in name, len(name))) or [""]
-    sensors, fields = [each for each, _ in by_topic[first]], [each for _, each in by_topic[first]]
-    copies = [sensor for name in others for sensor, _ in by_topic[name]]
-    if len(sensors + copies) < len(plan.sensors) and take_commands(plan, sensors, fields):
-        plan.sensors = [sensor for sensor in plan.sensors if sensor not in copies]
-        if others:
-            plan.left_out[f"further commands beside {first}"] = others
+        if (place := _place(sensor, bag)) and not any(p.has_infinity for p in sensor.profiles):
+            by_topic[place[0].name].append((sensor, place[1]))
+    ranks = {name: _px4_rank(bag.topics[name]) for name in by_topic}
+    if names := [name for name, rank in ranks.items() if rank is not None]:
+        offers = [(ranks[n], s) for n in names for s, field in by_topic[n] if _steers(s, field)]
+        nearest = min((rank or 0 for rank, _ in offers), default=0)
+        taken = {sensor.name: sensor for rank, sensor in offers if rank == nearest}
+    else:
+        names = [name for name in by_topic if _is_driving_command(bag.topics[name])]
+        first = min(names, key=lambda name: ("cmd" not in name, len(name)), default="")
+        taken = {field: sensor for sensor, field in by_topic[first]}
+    like = [sensor for name in names for sensor, _ in by_topic[name]]
+    if len(like) < len(plan.sensors) and take_commands(plan, [*taken.values()], [*taken]):
+        plan.sensors = [sensor for sensor in plan.sensors if sensor not in like]
+        sources = {bag.fields[column.name][0].name: None for column in plan.commands}
+        if others := [name for name in names if name not in sources]:
+            plan.left_out[f"further commands beside {', '.join(sources)}"] = others
     else:
         take_named_commands(plan, bag.path, is_resampled=True)
+
+
+def _place(sensor: PlannedSensor, bag: Bag) -> tuple[Topic, str] | None:
+    """Return the topic and the field that a sensor is read from."""
+    column = sensor.profiles[0].name if sensor.profiles else sensor.source or sensor.name
+    return bag.fields.get(column) if isinstance(column, str) else None
+
+
+def _px4_rank(topic: Topic) -> int | None:
+    kind = topic.msgtype.rpartition("/")[2] if topic.msgtype.startswith(PX4) else ""
+    return next((n for n, each in enumerate(_PX4_COMMANDS) if re.fullmatch(each, kind)), None)
+
+
+def _steers(sensor: PlannedSensor, field: str) -> bool:
+    return bool(sensor.profiles and _PX4_AMOUNTS.fullmatch(field))
+
+
+def _leave_out_resets(plan: Plan, bag: Bag) -> None:
+    """PX4's estimator says how often it has jumped, and by how much it last did."""
+    for sensor in list(plan.sensors):
+        topic, field = _place(sensor, bag) or (None, "")
+        if topic and _RESET.fullmatch(field) and any("reset_counter" in x for x in topic.paths):
+            plan.sensors.remove(sensor)
+            plan.left_out["about the estimator's resets"].append(field_column(topic.name, field))
 
 
 def _is_driving_command(topic: Topic) -> bool:

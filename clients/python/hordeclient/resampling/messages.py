@@ -1,13 +1,15 @@
 """Take the numbers and labels out of a message, whichever library decoded it."""
 
 import array
-import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+
+from hordeclient.resampling.conventions import interpret
 
 # The names and values of a structure's members, or None for anything that is not a structure.
 Members = Callable[[Any], Iterable[tuple[str, Any]] | None]
@@ -31,11 +33,11 @@ class Message:
     prefix: str = ""
     is_command: bool = False
     unread: tuple[str, ...] = ()  # Paths that hold anything else.
+    # Equal for messages of which the newer replaces the whole of the older.
+    source: Hashable = field(init=False)
 
-    @property
-    def source(self) -> Hashable:
-        """Equal for messages of which the newer replaces the whole of the older."""
-        return self.prefix, frozenset(self.fields)
+    def __post_init__(self) -> None:
+        self.source = self.prefix, frozenset(self.fields)
 
     def find(self, path: str) -> str | None:
         """Return the key in `fields` that a path means."""
@@ -56,11 +58,13 @@ def read_message(content: Any, msgtype: str, members: Members) -> Message:
     fields: dict[str, Any] = {}
     unread: list[str] = []
     _flatten(top, "", members, fields, unread)
+    interpret(fields, msgtype)
     if wrapper:
         prefix = f"{wrapper}."
     return Message(fields, prefix, wrapper is not None, tuple(unread))
 
 
+@lru_cache(maxsize=1024)
 def prefix_of(source: str) -> str:
     """Spell a source's name so that an expression can hold it: `sonar/front` → `sonar_front.`"""
     word = re.sub(r"\W+", "_", source).strip("_")
@@ -81,9 +85,9 @@ def _flatten(
     structure.pop("header", None)
     if "name" in structure and (joints := dict(joints_by_name(structure))):
         names = set(structure.pop("name")) - {""}
-        for field in JOINT_FIELDS:  # Values without a name of their own stay, and go by index.
-            if _is_list(structure.get(field)) and len(structure[field]) <= len(names):
-                del structure[field]
+        for group in JOINT_FIELDS:  # Values without a name of their own stay, and go by index.
+            if _is_list(structure.get(group)) and len(structure[group]) <= len(names):
+                del structure[group]
         structure |= joints
     for name, value in structure.items():
         if value is None or isinstance(value, (float, int, str)):
@@ -94,19 +98,17 @@ def _flatten(
             unread.append(path + name)
         else:
             fields[path + name] = numbers
-    if "range" in structure or "ranges" in structure:
-        _bound_distances(fields, path)
 
 
 def joints_by_name(state: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Yield a JointState's values as `position.knee`, since its joints may come in any order."""
     names = state.get("name")
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        for field in JOINT_FIELDS:
-            values = _numbers(state.get(field))
+        for group in JOINT_FIELDS:
+            values = _numbers(state.get(group))
             if values is not None:
                 named = zip(names, values.tolist(), strict=False)
-                yield from ((f"{field}.{name}", value) for name, value in named if name)
+                yield from ((f"{group}.{name}", value) for name, value in named if name)
 
 
 def _is_list(value: Any) -> bool:
@@ -122,24 +124,3 @@ def _numbers(value: Any) -> Any:
         return np.array(value, np.float64).ravel()
     except (TypeError, ValueError, OverflowError):
         return None
-
-
-def _bound_distances(fields: dict[str, Any], path: str) -> None:
-    """Follow REP 117: +inf is free space as far as the sensor sees, and -inf is too near."""
-    ranges, low, high = _members(fields, path, "ranges", "range_min", "range_max")
-    if isinstance(ranges, np.ndarray) and _are_numbers(low, high):
-        invalid = np.isfinite(ranges) & ((ranges < low) | (ranges <= 0))
-        bounded = np.clip(ranges, low, high if high > low else np.inf)
-        fields[path + "ranges"] = np.where(invalid, np.nan, bounded)
-    distance, low, high = _members(fields, path, "range", "min_range", "max_range")
-    if _are_numbers(distance, low, high) and math.isinf(distance) and high > 0:
-        # A switch has one distance for both bounds, so "something is there" reads 0.
-        fields[path + "range"] = high if distance > 0 else low if low < high else 0.0
-
-
-def _are_numbers(*values: Any) -> bool:
-    return all(isinstance(value, (float, int)) for value in values)
-
-
-def _members(fields: dict[str, Any], path: str, *names: str) -> list[Any]:
-    return [fields.get(path + name) for name in names]
