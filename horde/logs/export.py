@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from horde.errors import InvalidInput
-from horde.logs.formats.parquet import SPEC_KEY
+from horde.logs.formats.parquet import NOTES_KEY, SPEC_KEY
 from horde.logs.output import check_target
 from horde.schema.sensors import Layout, Sensor
 from horde.spec import Spec
@@ -26,17 +26,21 @@ _FIELDS = {
 }
 
 
-def export_frames(folder: Path, out: Path) -> int:
-    """Return how many frames were written. A server may hold the folder meanwhile."""
+def export_frames(folder: Path, out: Path, rate_hz: float | None = None) -> tuple[int, list[str]]:
+    """Return how many frames were written, and notes. A server may hold the folder meanwhile."""
     check_target("--out", out, [".parquet"], [])
-    spec, frames = recorded_frames(folder)
+    notes: list[str] = []
+    spec, frames = recorded_frames(folder, rate_hz, notes.append)
     columns = _column_names(spec)
     types = dict(_FIELDS)
     if spec.parts:
         types["action"] = pa.struct(dict.fromkeys(spec.parts, pa.float64()))
     schema = pa.schema(
         [*types.items(), *((columns[name], _type(each)) for name, each in spec.sensors.items())],
-        metadata={SPEC_KEY: json.dumps(spec.to_dict() | {"log": _section(spec, columns)})},
+        metadata={
+            SPEC_KEY: json.dumps(spec.to_dict() | {"log": _section(spec, columns)}),
+            NOTES_KEY: json.dumps(notes),
+        },
     )
     count = 0
     with whole_file(out) as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
@@ -48,7 +52,7 @@ def export_frames(folder: Path, out: Path) -> int:
             count += len(batch)
         if not count:
             raise InvalidInput(f"{folder}: holds no frames yet, so there is nothing to export")
-    return count
+    return count, notes
 
 
 def _column_names(spec: Spec) -> dict[str, str]:
