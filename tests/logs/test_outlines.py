@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from horde.logs.bags.decoders import decoder_for
@@ -49,6 +50,6 @@ def test_an_example_has_the_fields_of_the_message(encoding):
         example, decoded = decoder.example(raw), decoder(raw)
         assert (example.source, example.unread) == (decoded.source, decoded.unread)
         examples.append(example)
-        with pytest.raises(Exception, match=r"(?i)deserialize|string|size"):
+        with pytest.raises((SerdeError, UnicodeDecodeError, AssertionError)):  # By its version.
             decoder.example(raw[:-2] + b"\xff\xff")
     assert len(set(map(id, examples))) == 2**5  # One for each outline.

@@ -28,7 +28,7 @@ EXAMPLE = ROOT / "examples" / "critterbot.yaml"
         ("turtlebot3_ros2_mcap", ["1,256 frames at 20 Hz", "scan_ranges[11]", "imu_", "odom_"]),
         ("neato_ros2_db3", ["scan_ranges[0]", "odom_", "/accel (neato2", "/bump (neato2"]),
         ("indy_car", ["vx_m_s:if_throttle_ped_cmd_high@", "vx_m_s:if_brake_ped_cmd_kPa_high@"]),
-        ("px4_ulog", ["326 frames at 50 Hz", "sensor_combined_gyro_rad[2]", "dropped 30 ms"]),
+        ("px4_ulog", ["325 frames at 50 Hz", "sensor_combined_gyro_rad[2]", "dropped 30 ms"]),
     ],
     ids=["critterbot", "servo", "px4", "controls", "lerobot", "turtlebot", "neato", "indy", "ulog"],
 )

@@ -49,6 +49,8 @@ SPEC = {
         "near": {"range": [0, 5], "size": 4},
         "closing": [-4, 4],
         "turn": [-1, 1],
+        "heading": {"angle": "radians"},
+        "north": [48, 49],
         "mode": {"values": ["Idle", "Drive"]},
     },
     "actions": ["left", "forward", "stop"],
@@ -60,6 +62,8 @@ SPEC = {
             "near": {"topic": "scan", "field": "ranges", "sectors": 4},
             "closing": "prev(sonar.front.range, 2) - min(sonar.front.range, sonar.rear.range)",
             "turn": "ema(cmd_vel.twist.angular.z, 0.5)",
+            "heading": "imu.orientation.yaw",
+            "north": "fix.latitude",
             "mode": {"topic": "/mode", "field": "data"},
         },
         "action": '"left" if cmd_vel.angular.z > 0 else\n'

@@ -1,4 +1,4 @@
-"""The node's loop. No timer runs on ROS's clock, which may be absent or paused."""
+"""The node's loop. It has no timers, which never fire on a clock that is absent or paused."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,7 @@ from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutObject
 
 from hordeclient.resampling.messages import Message
 from hordeclient.resampling.resampler import SECOND
@@ -40,10 +39,9 @@ class HordeNode:
     def run(self, stop: threading.Event) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
-        # rclpy forgets which topics were ready whenever the timeout changes, and the first of them
-        # would starve the rest. So the timeout is constant, and this ends the wait at each tick.
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        waker = self._node.create_timer(REFRESH_SECONDS, lambda: None, clock=steady)
+        # Given another timeout than before, rclpy forgets which topics were ready, so that the
+        # first of them could starve the rest. This one stays the same object as it changes.
+        wait = TimeoutObject(REFRESH_SECONDS)
         refresh_at, report_at = 0.0, monotonic() + REPORT_SECONDS
         try:
             while not stop.is_set():
@@ -53,21 +51,20 @@ class HordeNode:
                 if monotonic() >= report_at:
                     self._report()
                     report_at = monotonic() + REPORT_SECONDS
-                waker.timer_period_ns = self._time_to_tick()
-                waker.reset()
-                executor.spin_once(timeout_sec=REFRESH_SECONDS)
+                wait.timeout = self._time_to_tick()
+                executor.spin_once(timeout_sec=wait)
                 self._advance()
         finally:
             self._uplink.close()
             executor.shutdown()
             self._node.destroy_node()
 
-    def _time_to_tick(self) -> int:
-        """In nanoseconds. On simulated time, it is a message on /clock that ends the wait."""
+    def _time_to_tick(self) -> float:
+        """On simulated time, it is a message on /clock that ends the wait."""
         tick = self._frames.resampler.next_tick if self._frames else None
         if tick is None or self._clock.ros_time_is_active:
-            return SECOND
-        return int(max(tick - self._clock.now().nanoseconds, 1))
+            return REFRESH_SECONDS
+        return float(min(max((tick - self._clock.now().nanoseconds) / SECOND, 0), REFRESH_SECONDS))
 
     def _advance(self) -> None:
         """Send every frame that is due, however coarse the clock."""
