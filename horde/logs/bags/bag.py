@@ -142,16 +142,20 @@ class Bag(Recording):
         for name in names:
             topic, field = self.fields[name]
             resampler.add_column(name, topic_name(topic.name), field)
-        used = {self.fields[name][0].name for name in names}
+        topics = {self.fields[name][0].name for name in names}
+        used = {name: topic_name(name) for name in topics}
+        due = start
         for channel, decoder, time, raw in self._messages(used):
             if time in self._strays and not channel.latched:
                 continue
-            yield from resampler.rows(min(time, end + 1))
+            if time > due:
+                yield from resampler.rows(min(time, end + 1))
+                due = resampler.next_tick or 0
             topic = self.topics[channel.topic]
             example = topic.examples[0] if topic.is_uniform else _attempt(decoder.example, raw)
             if example is not None:
                 message = _Undecoded(example, decoder, raw)
-                resampler.put(topic_name(topic.name), time, message, channel.latched)
+                resampler.put(used[topic.name], time, message, channel.latched)
         yield from resampler.rows(end + 1)
 
 
