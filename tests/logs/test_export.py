@@ -45,3 +45,14 @@ def test_an_export_holds_the_frames_of_one_rate(tmp_path):
     assert exported("--rate-hz", 20)[1:3] == (20, [3, 4, 5])
     with pytest.raises(InvalidInput, match="no frame came at 50; the folder has 10 and 20"):
         exported("--rate-hz", 50)
+
+
+def test_an_export_says_that_its_log_was_trimmed(tmp_path):
+    with Horde(SPEC, data=tmp_path / "data", log_limit=1) as live:
+        for _ in range(4):
+            live.feed([{"obs": {"x": 0.5}}] * 20)
+            live.checkpoint()
+        lost = live.status()["log"]["oldest_step"]
+    said = horde("export", "--data", tmp_path / "data", "--out", tmp_path / "frames.parquet")
+    assert f"Wrote {80 - lost} frames" in said
+    assert f"no longer holds the first {lost} frames" in said
