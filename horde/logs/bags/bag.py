@@ -11,7 +11,7 @@ from typing import Any
 from horde.errors import InvalidInput
 from horde.logs.bags.decoders import decoder_for
 from horde.logs.bags.storage import Channel, Decoder, Storage, Unreadable
-from horde.logs.bags.timeline import Timeline
+from horde.logs.bags.timeline import MessageTimes
 from horde.logs.bags.topics import MAX_FIELDS, Topic
 from horde.logs.recording import Recording, Rows, resampled_rows
 from horde.schema import checks
@@ -41,7 +41,7 @@ class Bag(Recording):
     ) -> None:
         super().__init__(path)
         self._storages = sorted(storages, key=lambda storage: storage.start)
-        self._timeline = Timeline()
+        self._timeline = MessageTimes()
         self._decoders: dict[Channel, Decoder] = {}
         self._reasons: dict[str, str] = {}  # Why a topic is left out.
         self.topics = self._survey()

@@ -19,7 +19,7 @@ class _Stretch:
     topics: Counter[str] = field(default_factory=Counter)  # Of the unlatched messages at `start`.
 
 
-class Timeline:
+class MessageTimes:
     """A bag's messages, as stretches with long silences between them."""
 
     def __init__(self) -> None:
