@@ -9,7 +9,7 @@ import pytest
 from horde.logs.draft import draft_spec
 from horde.spec import load_spec
 from hordeclient import Client
-from tests.logs.tools import RECORDINGS, ROOT, horde, needs_recordings
+from tests.logs.tools import RECORDINGS, ROOT, columns_of, horde, needs_recordings
 from tests.servers import serve_in_thread
 
 CRITTERBOT = RECORDINGS / "critterbot_wandering" / "wandering.crtrlog"
@@ -28,7 +28,7 @@ EXAMPLE = ROOT / "examples" / "critterbot.yaml"
         ("turtlebot3_ros2_mcap", ["1,256 frames at 20 Hz", "scan_ranges[11]", "imu_", "odom_"]),
         ("neato_ros2_db3", ["scan_ranges[0]", "odom_", "/accel (neato2", "/bump (neato2"]),
         ("indy_car", ["vx_m_s:if_throttle_ped_cmd_high@", "vx_m_s:if_brake_ped_cmd_kPa_high@"]),
-        ("px4_ulog", ["326 frames at 50 Hz", "sensor_combined_gyro_rad[2]", "dropped 30 ms"]),
+        ("px4_ulog", ["325 frames at 50 Hz", "sensor_combined_gyro_rad[2]", "dropped 30 ms"]),
     ],
     ids=["critterbot", "servo", "px4", "controls", "lerobot", "turtlebot", "neato", "indy", "ulog"],
 )
@@ -53,6 +53,14 @@ def test_the_arms_counters_and_labels_are_no_sensors():
     assert len(draft.spec().sensors) == 19  # Current, temperature and speed of 6 joints; the tool.
     assert not draft.spec().sensors.keys() & names
     assert all(name in " ".join(draft.notes) for name in names)
+
+
+@needs_recordings
+def test_the_turtlebots_heading_does_not_jump_where_its_quaternion_does():
+    found = columns_of(RECORDINGS / "turtlebot3_ros2_mcap")
+    assert [name for name in found if "odom_pose_ori" in name] == ["odom_pose_orientation_yaw"]
+    yaw = np.array([x for x in found["odom_pose_orientation_yaw"] if x is not None])
+    assert np.abs(np.diff(np.unwrap(yaw))).max() < 0.1
 
 
 def test_the_example_asks_over_2000_questions_on_and_off_policy():

@@ -7,7 +7,7 @@ from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutObject
 
 from hordeclient.resampling.messages import Message
 from hordeclient.resampling.resampler import SECOND
@@ -39,6 +39,9 @@ class HordeNode:
     def run(self, stop: threading.Event) -> None:
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
+        # Given another timeout than before, rclpy forgets which topics were ready, so that the
+        # first of them could starve the rest. This one stays the same object as it changes.
+        wait = TimeoutObject(REFRESH_SECONDS)
         refresh_at, report_at = 0.0, monotonic() + REPORT_SECONDS
         try:
             while not stop.is_set():
@@ -48,7 +51,8 @@ class HordeNode:
                 if monotonic() >= report_at:
                     self._report()
                     report_at = monotonic() + REPORT_SECONDS
-                executor.spin_once(timeout_sec=self._time_to_tick())
+                wait.timeout = self._time_to_tick()
+                executor.spin_once(timeout_sec=wait)
                 self._advance()
         finally:
             self._uplink.close()
