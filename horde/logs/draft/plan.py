@@ -12,8 +12,10 @@ from horde.expressions.parser import BUILT_IN
 from horde.logs import cells
 from horde.logs.columns import column_reference
 from horde.logs.draft.angles import angle_entry
+from horde.logs.draft.last_resorts import take_last_resorts
 from horde.logs.draft.ranges import placeholders_in, usual_range
 from horde.logs.draft.roles import is_flag, uselessness, with_role
+from horde.logs.draft.rotations import take_rotations
 from horde.logs.draft.survey import MAX_LABELS, SECTORS, Profile, Survey
 from horde.logs.draft.timing import Timing, is_counter
 from horde.logs.section import Section
@@ -106,12 +108,17 @@ class Planner:
         self._time(timing)
         self._actions()
         self._episodes()
+        for name, entry, source in take_rotations(self._free, self._survey, self.plan.left_out):
+            self._add(name, entry, ["{}"]).source = source
         self._blank_rows()
         while self._free:
             self._sensor(next(iter(self._free.values())))
         self._units_and_ahead()
         if self._missing:
             self.plan.log["missing"] = (self._missing, "values that stand for no reading")
+        if not self.plan.sensors:
+            for name, span in take_last_resorts(self._survey, self.plan.left_out):
+                self._add(name, span, ["{}"])
         if not self.plan.sensors:
             reasons = "; ".join(
                 f"{checks.shown(names)}: {why}" for why, names in self.plan.left_out.items()

@@ -12,6 +12,7 @@ from horde.errors import InvalidInput
 from horde.logs.recording import BATCH_ROWS, Recording, Rows, distinct
 
 SPEC_KEY = b"horde.spec"
+NOTES_KEY = b"horde.notes"
 
 
 class Parquet(Recording):
@@ -28,6 +29,8 @@ class Parquet(Recording):
             self._parents = dict(zip(self.names, (parent for _, parent in parents), strict=True))
             if SPEC_KEY in (schema.metadata or {}):
                 self.spec = json.loads(schema.metadata[SPEC_KEY])
+                for text in json.loads(schema.metadata.get(NOTES_KEY, "[]")):
+                    self.note(text)
 
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
         parents = list(dict.fromkeys(self._parents[name] for name in names))
