@@ -76,7 +76,7 @@ class _CacheByContents(FunctionCache):  # type: ignore[misc]
     def load_overload(self, *arguments: Any) -> Any:
         function = self._py_func
         digest = hashlib.sha256("\n".join(_contents(function, set())).encode()).hexdigest()
-        name = f"{function.__module__}.{function.__name__}-{digest[:16]}-{sys.implementation.cache_tag}"
+        name = f"{function.__name__}-{digest[:16]}-{sys.implementation.cache_tag}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, digest)
         return super().load_overload(*arguments)
 

@@ -55,7 +55,8 @@ BEGIN, LAND, ASK = "begin", "land", "ask"
 def as_band(answers: Floats, spreads: Floats) -> Floats:
     """Return [low or high, ...] from answers and what `FrameLearner.spreads` gives for them."""
     below, above, lowest, highest = np.moveaxis(spreads, -1, 0)
-    return np.clip([answers + below, answers + above], lowest, highest)
+    band: Floats = np.clip([answers + below, answers + above], lowest, highest)
+    return band
 
 
 class Part(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from horde.learners.protocol import BOUNDS
+from horde.logs.evidence import Evidence
 from horde.logs.frames import Frames
 from horde.logs.output import PredictionTable
 from horde.logs.returns import Curves, Errors
@@ -50,7 +51,10 @@ def replay(
     banded = np.flatnonzero(horde.roster.banded)
     width = max(len(names), 1)
     before = horde.status()
-    given = (fields["discount"] for fields in horde.questions()["questions"])
+    asked = horde.questions()["questions"]
+    given = (fields["discount"] for fields in asked)
+    what_ifs = [column for column, fields in enumerate(asked) if fields["policy"]]
+    evidence = Evidence([has_signal(asked[column]) for column in what_ifs])
     discounts = np.array([x if isinstance(x, int | float) else np.nan for x in given], float)
     whole, late = Errors(len(names)), Errors(len(names))
     points = int(np.clip(_PLOTTED // width, 64, 2500))
@@ -79,6 +83,7 @@ def replay(
             turns, rewards = map(signals.get, LEARNED, arrays[:2])
             scored = (np.where(counted, turns, np.nan), rewards, *arrays[2:])
             whole.add(*scored)
+            evidence.add(*(array[:, what_ifs] for array in scored))
             early = max(count // 2 - done, 0)
             late.add(*(array[early:] for array in scored))
             if curves is not None:
@@ -91,6 +96,12 @@ def replay(
             done += len(batch)
             progress(len(batch))
     results = _answers(horde, whole, late)
+    for i, column in enumerate(what_ifs):
+        answer = results[column]
+        both = [
+            replace(each, caveat=evidence.caveat(i, each)) for each in (answer.whole, answer.late)
+        ]
+        results[column] = replace(answer, whole=both[0], late=both[1])
     notes = frames.notes + _stream_notes(before, horde.status()) + _support_notes(results)
     return Replay(
         done,

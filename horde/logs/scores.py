@@ -18,6 +18,7 @@ class Score:
     error: float | None
     constant: float | None  # Of the best constant guess, chosen in hindsight.
     stays: float | None  # Of "the signal stays as it is".
+    caveat: str | None = None  # Why these errors do not speak for the recording; see `evidence`.
 
     @classmethod
     def of(cls, results: Mapping[str, float], has_signal: bool) -> "Score":
@@ -45,7 +46,7 @@ class Score:
     @property
     def ratio(self) -> float | None:
         """The error over the better guess's: under 1, it beats both. None if a guess is perfect."""
-        if self.error is None or not self.constant or self.stays == 0:
+        if self.error is None or not self.constant or self.stays == 0 or self.caveat:
             return None
         return self.error / min(self.constant, self.stays or math.inf)
 
@@ -88,6 +89,8 @@ class Answer:
             cause = "policy seldom followed" if self.fields["policy"] else "too few returns seen"
             estimate = self.fields["estimated_error"]
             return cause if estimate is None else f"{cause}; estimated error {estimate:.3g}"
+        if score.caveat:
+            return score.caveat
         if not score.constant:
             return "return never varied"
         if score.stays == 0:

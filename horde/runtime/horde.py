@@ -292,7 +292,7 @@ class Horde:
 
     @held
     def study(self) -> dict[str, Any]:
-        """Study all that is remembered now. Return `status()["study"]` once the answers rest on it."""
+        """Study all that is remembered, and return `status()["study"]` once answers rest on it."""
         self.begin_study()
         while (state := self.finish_study()) is None:
             clock.sleep(_WAIT_SECONDS / 10)

@@ -241,8 +241,8 @@ class Catalogue:
 
     def remove(self, serials: Sequence[int], step: int) -> None:
         records = self._database.query(
-            "SELECT spec, body, serial, born, joined, revision FROM questions "
-            "WHERE joined IS NOT NULL AND serial IN (SELECT value FROM json_each(?)) ORDER BY serial",
+            "SELECT spec, body, serial, born, joined, revision FROM questions WHERE joined >= 0 "
+            "AND serial IN (SELECT value FROM json_each(?)) ORDER BY serial",
             json.dumps(serials),
         )
         self._write(

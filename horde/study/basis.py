@@ -201,7 +201,7 @@ def fit_basis(
         newest = levels[np.flatnonzero(table.firsts)[-1] :][-2 * LONGEST_PERIOD :]
         period = _period(np.hstack([newest[:, picked], newest @ projection]), x.shape[1])
         views = views if period else TRENDS
-    scaling = np.tile(np.float32([[0], [1], [-np.inf], [np.inf]]), views * channels)
+    scaling = np.tile(np.array([[0], [1], [-np.inf], [np.inf]], np.float32), views * channels)
     first = network.random_layer(min(views, TRENDS) * channels + more, seed=1)
     second = network.random_layer(UNITS, seed=2)
     basis = Basis(period, picked, units, projection, scaling, first, second)
@@ -226,7 +226,9 @@ def _channels(
     told = np.maximum(np.abs(_standardised(x).T @ y), np.abs(_standardised(changes).T @ y))
     picked = np.sort(np.argsort(-told.max(axis=1, initial=0), kind="stable")[: CHANNELS // 2])
     x[:, picked] = 0
-    axes = np.random.default_rng(0).normal(size=(x.shape[1], CHANNELS // 2)).astype(np.float32)
+    axes: Array = (
+        np.random.default_rng(0).normal(size=(x.shape[1], CHANNELS // 2)).astype(np.float32)
+    )
     if before is not None and before.projection.shape == axes.shape:
         axes = before.projection + axes / 1000
     for _ in range(3):  # Subspace iteration, which keeps each axis near to where it was.

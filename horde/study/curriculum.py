@@ -4,7 +4,7 @@ All of that follows from the frames and the questions alone, and never from a cl
 same stream gives the same answers. The time is an estimate for one core of a Zen 3.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,15 +12,18 @@ import numpy as np
 
 from horde.spec import Question
 from horde.study import forecast, value_heads, values
-from horde.study.arrays import Doubles, moments, reciprocal, sound, spread_over
-from horde.study.basis import CHANNELS
+from horde.study.arrays import Array, Doubles, Named, moments, reciprocal, sound, spread_over
+from horde.study.basis import CHANNELS, Basis
 from horde.study.least_squares import LeastSquares
 from horde.study.lesson import FORECAST, VALUES, Course, Fitter, Lesson
 from horde.study.options import Option, next_row
 from horde.study.places import Places, fit_places, is_familiar
 from horde.study.recollection import Recollection, Shelf
 
-STUDIES = {FORECAST: forecast.study, VALUES: values.study}
+Study = Callable[
+    [Course, Sequence[Question], Recollection, Lesson | None, float], tuple[Basis, Named, Fitter]
+]
+STUDIES: dict[str, Study] = {FORECAST: forecast.study, VALUES: values.study}
 FITTERS: dict[str, type[Fitter]] = {FORECAST: forecast.Forecaster, VALUES: value_heads.Valuer}
 
 LEAST_FRAMES = 2048  # A study of many questions reads fewer frames, down to these.
@@ -140,7 +143,7 @@ def has_changed(past: Recollection, since: int) -> bool:
     given = sound(np.hstack([past.readings[:, : 2 * CHANNELS], next_row(past.commands)]))
     mean, deviation = moments(given[old], past.variety[old])
 
-    def standardised(rows: np.ndarray) -> np.ndarray:
+    def standardised(rows: Array) -> Array:
         z = np.nan_to_num((given[rows] - mean) * reciprocal(deviation)).astype(np.float32)
         return np.column_stack([np.ones(len(z), np.float32), z])
 

@@ -20,6 +20,7 @@ from horde.study import network
 from horde.study.arrays import (
     Array,
     Doubles,
+    Flags,
     Named,
     Singles,
     moments,
@@ -54,6 +55,11 @@ def head_features(basis: Basis) -> dict[str, slice]:
     }
 
 
+def _reads_history(questions: Sequence[Question]) -> Flags:
+    """Such a reward has no value at a first frame, or at one that is only supposed."""
+    return np.array([bool(each.reward.flags & terms.HISTORY) for each in questions])
+
+
 def returns(
     past: Recollection, questions: Sequence[Question], answers: Mapping[str, float]
 ) -> tuple[Doubles, Singles]:
@@ -63,7 +69,7 @@ def returns(
     """
     gamma = np.array([each.discount.constant for each in questions])
     u = past.evaluate(each.reward for each in questions) / (1 - gamma)
-    u[np.ix_(past.firsts, [bool(each.reward.flags & terms.HISTORY) for each in questions])] = np.nan
+    u[np.ix_(past.firsts, _reads_history(questions))] = np.nan
     fill_forward(u, past.firsts)
     change = np.zeros(u.shape, np.float32)
     np.subtract(u[1:], u[:-1], out=change[1:], casting="same_kind")
@@ -95,7 +101,9 @@ def study(
     table = Table(
         past.evaluate(course.inputs.terms), past.firsts, course.inputs.spans, past.variety
     )
-    basis, z = fit_basis(table, TRENDS + CYCLE, _beyond(y, u, table), before and before.basis)
+    basis, z = fit_basis(
+        table, TRENDS + CYCLE, _beyond(y, u, table), before.basis if before else None
+    )
     if batches := int(new_frames * SAMPLES / network.BATCH):
         basis = _train(basis, basis.read(z), y, past, batches)
     shared: Named = {}
@@ -107,7 +115,10 @@ def _beyond(y: Singles, u: Doubles, table: Table) -> Singles:
     if table.x.shape[1] <= 64:
         return y
     u = np.nan_to_num(u - moments(u, table.weights)[0])
-    return (y - u * (u * y).sum(axis=0) * reciprocal((u * u).sum(axis=0))).astype(np.float32)
+    rest: Singles = (y - u * (u * y).sum(axis=0) * reciprocal((u * u).sum(axis=0))).astype(
+        np.float32
+    )
+    return rest
 
 
 def _train(basis: Basis, x: Singles, y: Singles, past: Recollection, batches: int) -> Basis:
@@ -141,7 +152,7 @@ class Forecaster:
         bare = basis.expand(basis.without_history(z[self._rows]))
         weights = past.weights * past.continued
         recent = np.exp((past.steps - past.steps.max()) / RECENT_FRAMES).astype(np.float32)
-        self._designs = {
+        self._designs: dict[str, tuple[Singles, Array, Array | slice]] = {
             "network": (f[:, parts["network"]], weights, slice(None)),
             "linear": (f[:, parts["linear"]], weights * np.maximum(recent, 1e-3), slice(None)),
             "present": (bare[:, parts["present"]], weights[self._rows], self._rows),
@@ -180,8 +191,7 @@ class Forecaster:
             "tilt": np.zeros((len(questions), len(HEADS)), np.float32),
         }
         u = np.nan_to_num((u - origin).astype(np.float32), copy=False)
-        # A reward that reads earlier frames has no value at a frame that is only supposed.
-        untold = np.array([bool(each.reward.flags & terms.HISTORY) for each in questions])
+        untold = _reads_history(questions)
         for h, (head, (x, weights, rows)) in enumerate(self._designs.items()):
             own[head] = np.empty((len(questions), x.shape[1]), np.float32)
             for mask, columns in alike(known[rows]):

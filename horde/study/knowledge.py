@@ -64,7 +64,8 @@ class Knowledge:
         self.failure: str | None = None
         self.findings = Findings([], None, np.zeros((0, 2)))  # The last, without its lessons.
         self._studied = 0  # The step at which that study began.
-        self._due = FIRST_STUDY
+        self._due: float = FIRST_STUDY
+        self._soon = math.inf  # When one is due for the questions that no study has served.
         self._unstudied: set[str] = set()  # Those that no study has served yet.
         self._pending: list[Pending] = []
         self._primer: tuple[object, Fitter] | None = None
@@ -106,11 +107,12 @@ class Knowledge:
     def add(self, questions: Sequence[Question]) -> None:
         self.questions.update((each.name, each) for each in questions)
         self._unstudied.update(each.name for each in questions)
+        self._is_blank &= not self.memory.step
         courses: dict[Course, list[Question]] = {}
         for question in questions:
             courses.setdefault(course_of(question), []).append(question)
         for course, own in courses.items():
-            self._due = min(self._due, self.memory.step + SOON[course.kind])
+            self._soon = min(self._soon, self.memory.step + SOON[course.kind])
             few = course.kind == FORECAST or len(by_option(own)) <= PRIMED_OPTIONS
             if few and len(courses) <= PRIMED_OPTIONS and self.memory.remembered >= 2 * FIRST_STUDY:
                 try:
@@ -148,6 +150,7 @@ class Knowledge:
             del self.questions[name]
         self.frozen.difference_update(names)
         self._unstudied.difference_update(names)
+        self._soon = self._soon if self._unstudied else math.inf
         self.version += 1
 
     def _leave(self, names: Iterable[str]) -> None:
@@ -173,8 +176,8 @@ class Knowledge:
 
     def room(self) -> int:
         """Return how many frames may come before something is due."""
-        events = [each.lands for each in self._pending] or [self._due]
-        return max(min(events) - self.memory.step, 1)
+        events: list[float] = [each.lands for each in self._pending] or [self._due, self._soon]
+        return max(int(min(events)) - self.memory.step, 1)
 
     def note_step(self) -> None:
         self._busy_until = time.perf_counter() + GIVE_WAY_SECONDS
@@ -185,7 +188,7 @@ class Knowledge:
         self._busy_until, self._is_blank = 0.0, False
         for each in [each for each in self._pending if each.lands <= self.memory.step]:
             self._land(each)
-        if self.memory.step >= self._due and not self._pending:
+        if self.memory.step >= min(self._due, self._soon) and not self._pending:
             self._begin(thorough=False)
 
     def begin_study(self) -> None:
@@ -204,8 +207,9 @@ class Knowledge:
         return max(min(GROWTH[kind] * step, longest), min(step, EARLY_GAP), FIRST_STUDY)
 
     def _begin(self, thorough: bool) -> None:
-        step = self.memory.step
-        self._due = step + math.ceil(self._gap(FORECAST))
+        step, self._soon = self.memory.step, math.inf
+        if regular := thorough or step >= self._due:
+            self._due = step + math.ceil(self._gap(FORECAST))
         waiting: dict[Course, list[tuple[Question, Lesson | None]]] = {}
         for name, question in self.questions.items():
             if name not in self.frozen:
@@ -217,11 +221,8 @@ class Knowledge:
             for course, pairs in waiting.items()
         }
         for course, last in oldest.items():
-            if (
-                course.kind == VALUES
-                and not thorough
-                and step - last < min(self._gap(VALUES), last) * 0.8
-            ):
+            least = 0.8 * min(self._gap(VALUES), last) if course.kind == VALUES else 0
+            if not thorough and last > -math.inf and (not regular or step - last < least):
                 del waiting[course]
         shelf = Shelf(self.memory)
         if not waiting or shelf.frames < 2:
@@ -252,7 +253,7 @@ class Knowledge:
             self.findings = Findings([], findings.places, findings.fading, findings.familiar)
             self._studied = pending.begun
         if self._unstudied - self.frozen:
-            self._due = min(self._due, self.memory.step + max(SOON.values()))
+            self._soon = min(self._soon, self.memory.step + max(SOON.values()))
         self.failure = self._primer = None
         self.version += 1
 
@@ -293,7 +294,7 @@ class Knowledge:
         step, names = self.memory.step, list(self.questions)
         lessons = [(LESSON, list(each.rows), each.saved(step)) for each in self.lessons]
         schedule = {
-            "due": np.array(self._due - step),
+            "due": np.array([self._due, self._soon]) - step,
             "unstudied": np.array([name in self._unstudied for name in names], bool),
             "frozen": np.array([name in self.frozen for name in names], bool),
             **prefixed("last", _saved_findings(self.findings, self._studied, step)),
@@ -332,8 +333,9 @@ class Knowledge:
             for field_name, members in (("unstudied", self._unstudied), ("frozen", self.frozen)):
                 for i in here:
                     (members.add if arrays[field_name][i] else members.discard)(names[i])
+            self._soon = self._soon if self._unstudied else math.inf
             if self._is_blank:
-                self._due = step + int(arrays["due"])
+                self._due, self._soon = (step + arrays["due"]).tolist()
                 self.findings, self._studied = self._restored_findings(under("last", arrays))
         elif self._is_blank and (saved := under("next", arrays)):
             findings, own = self._restored_findings(saved)[0], pending.future.result()

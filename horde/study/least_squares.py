@@ -55,7 +55,8 @@ class LeastSquares:
 
     def weights(self, projected: Doubles, ridge: float | Array = RIDGE) -> Singles:
         """Return θ, as [feature, column]."""
-        return (self._axes @ (projected / (self._sizes + ridge))).astype(np.float32)
+        theta: Singles = (self._axes @ (projected / (self._sizes + ridge))).astype(np.float32)
+        return theta
 
     def solve(self, y: Array, ridge: float | Array = RIDGE) -> Singles:
         return self.weights(self.project(y), ridge)
@@ -70,4 +71,4 @@ def alike(known: Array) -> Iterator[tuple[Array | None, Array | slice]]:
     for column in np.flatnonzero(~whole).tolist():
         groups.setdefault(np.packbits(known[::16, column]).tobytes(), []).append(column)
     for columns in groups.values():
-        yield known[:, columns].all(axis=1), np.array(columns)
+        yield np.asarray(known[:, columns].all(axis=1)), np.array(columns)

@@ -80,12 +80,14 @@ def _outlined_columns(count: int) -> Array:
     """Single sensors tend to be listed before or after the long arrays."""
     ends = _OUTLINED // 8
     middle = np.linspace(ends, count - ends - 1, _OUTLINED - 2 * ends).astype(int)
-    return np.r_[:ends, middle, count - ends : count]
+    columns: Array = np.r_[:ends, middle, count - ends : count]
+    return columns
 
 
 def twin_distances(outlines: Doubles) -> Array:
     """Return the mean square distances between stretches, from [stretch, 3, column]."""
-    centre = np.nan_to_num(np.ma.median(np.ma.masked_invalid(outlines[:, 0]), axis=0).filled(0))
+    means = np.sort(outlines[:, 0], axis=0)
+    centre = means[(means == means).sum(axis=0) // 2, np.arange(means.shape[1])]  # The median.
     z = np.nan_to_num(outlines - centre)
     sizes = np.abs(z).max(axis=1)
     usual = np.quantile(sizes, 0.98, axis=0, method="lower")

@@ -41,7 +41,7 @@ def policy_terms(policy: Weights | None) -> tuple[Term, ...]:
     return policy.steering.chosen if policy.steering else policy.terms
 
 
-def as_chances(weights: Doubles) -> Doubles:
+def as_chances(weights: Array) -> Doubles:
     """Return π from its weights, with NaN where they make no sense."""
     weights = np.where(weights >= 0, sound(weights), np.nan)
     chances: Doubles = weights / weights.sum(axis=-1, keepdims=True)
@@ -72,9 +72,9 @@ class Actions:
     def coded(self, actions: Doubles) -> Singles:
         """From [row, part], or from [row, 1] with an action's number. NaN stays NaN."""
         if self.continuous:
-            return ((actions.clip(*self._limits) - self._middle) / self._half).astype(np.float32)
+            return np.asarray((actions.clip(*self._limits) - self._middle) / self._half, np.float32)
         codes = np.where(actions == actions, actions == np.arange(self.size), np.nan)
-        return codes.astype(np.float32)
+        return np.asarray(codes, np.float32)
 
     def taken(self, past: Recollection) -> Singles:
         return self.coded(next_row(past.commands if self.continuous else past.rows[:, [ACTION]]))
@@ -92,7 +92,8 @@ class Transitions:
         beta, discount = next_row(signals[:, :2]).T
         self.valid: Flags = past.continued & (np.abs([beta - 0.5, discount - 0.5]) <= 0.5).all(0)
         self.continuous = actions.continuous and option.policy is not None
-        self.chosen = self.strayed = np.zeros((len(past), 0), np.float32)
+        self.strayed: Singles = np.zeros((len(past), 0), np.float32)
+        self.chosen: Array = self.strayed
         if option.policy is None:
             self.valid &= past.steps >= 0  # What is imagined is not what the robot does.
         else:

@@ -4,12 +4,14 @@ Let f be a state's features. With a weight w for each transition, and c its π(a
 
     e ← wφ + γλc·e        A = Σ e(φ − γ′f′)ᵀ        b = Σ e·R′        θ = (A + ridge)⁻¹b
 
-For discrete actions φ = f, and w is π(a|s) over the robot's own chance of a, which a regression on f
-supplies. Each action's advantage is then a regression of the TD errors that followed it. For a
+For discrete actions φ = f, and w is π(a|s) over the robot's own chance of a, from a regression on
+f. Each action's advantage is then a regression of the TD errors that followed it. For a
 continuous policy, with u how far the action strayed, φ also has u times a few leading combinations
 g of the features, and the products within u. A is the same for all questions of one option.
 
 The ridge follows the noise in the TD errors, so that a world without any is solved exactly.
+Off-policy, A can be all but singular by chance. Twins, each of half the transitions, then disagree,
+and the ridge is raised.
 """
 
 from collections.abc import Sequence
@@ -39,6 +41,7 @@ from horde.study.recollection import Recollection
 
 LAMBDA = 0.5
 RIDGE, LEAST_RIDGE = 10, 1e-4  # The first is per unit of the TD errors' share of variance.
+RIDGES, AGREEMENT = 5, 0.03  # How many are tried, until the twins differ by this share of variance.
 CROSSED, LEADING = 128, 32  # The most features u·g, and the most in g for one part.
 ADVANTAGE_WEIGHTS = 2048  # For a question with discrete actions.
 TWIN_FRAMES = 200  # Twins learn from alternate runs of so many.
@@ -163,10 +166,10 @@ class Valuer:
         lowest, highest = possible(rewards, each.gamma)
         known, size = rewards == rewards, self._f.shape[1]
         constant = solver.constant(rewards)
-        rewards = np.nan_to_num(rewards - (1 - each.gamma[:, None]) * constant).astype(np.float32)
-        theta, twins = solver.solve(rewards)
+        paid = np.nan_to_num(rewards - (1 - each.gamma[:, None]) * constant).astype(np.float32)
+        theta, twins = solver.solve(paid)
         v = np.fmin(np.fmax(self._f @ theta[:size], lowest - constant), highest - constant)
-        delta = (known * (rewards + each.gamma[:, None] * next_row(v) - v)).astype(np.float32)
+        delta = (known * (paid + each.gamma[:, None] * next_row(v) - v)).astype(np.float32)
         advantage = self._advantages(each, theta[size:], delta)
         if each.continuous:
             delta -= known * (solver.phi[:, size:] @ theta[size:])
@@ -290,21 +293,34 @@ class _Lstd:
         return constant
 
     def solve(self, rewards: Singles) -> tuple[Singles, Singles]:
-        """Return θ as [feature, question], and half the difference between the twins' own."""
-        rewards = rewards[self._rows]
+        """Return θ as [feature, question], and half the difference between the twins'."""
+        rewards, rows = rewards[self._rows], spread_over(len(self._rows), 1024)
         b = [products(e, rewards[half]) for e, half in zip(self._traces, self._halves, strict=True)]
-        a, both = self._a[0] + self._a[1], b[0] + b[1]
-        theta = np.linalg.solve(a + 0.1 * self._penalised, both)
-        rows = spread_over(len(rewards), 2048)
+        phi = self.phi[self._rows[rows]].astype(float)
+        theta = np.linalg.solve(self._a[0] + self._a[1] + 0.1 * self._penalised, b[0] + b[1])
         noise = np.square(rewards[rows] - self._differences[rows] @ theta).sum(axis=0)
-        spread = np.square(self.phi[self._rows[rows]] @ theta).sum(axis=0)
-        powers = np.round(
-            np.log(RIDGE * noise / (spread + noise + 1e-300) + LEAST_RIDGE) / np.log(4)
-        )
-        twins = np.empty_like(theta)
-        for power in np.unique(np.nan_to_num(powers)):
-            own, ridge = np.nan_to_num(powers) == power, 4.0**power * self._penalised
-            theta[:, own] = np.linalg.solve(a + ridge, both[:, own])
-            first, second = (np.linalg.solve(self._a[i] + ridge / 2, b[i][:, own]) for i in (0, 1))
-            twins[:, own] = (first - second) / 2
+        share = noise * reciprocal(noise + np.square(phi @ theta).sum(axis=0))
+        powers = np.round(np.log2(RIDGE * np.nan_to_num(share) + LEAST_RIDGE) / 2)
+        twins, least = np.zeros_like(theta), np.full(len(powers), np.inf)
+        for _ in range(RIDGES):
+            for power in np.unique(powers[least > AGREEMENT]):
+                own = np.flatnonzero((powers == power) & (least > AGREEMENT))
+                found = self._solutions(4.0**power, b[0][:, own], b[1][:, own])
+                values = phi @ found
+                sizes = np.square(values).sum(axis=1).min(axis=0)
+                discord = values.var(axis=0).sum(axis=0) * reciprocal(sizes)
+                better = discord < least[own] / 2
+                own, (whole, first, second) = own[better], found[..., better]
+                theta[:, own], twins[:, own], least[own] = (
+                    whole,
+                    (first - second) / 2,
+                    discord[better],
+                )
+            powers += 1
         return theta.astype(np.float32), twins.astype(np.float32)
+
+    def _solutions(self, ridge: float, first: Doubles, second: Doubles) -> Doubles:
+        """Return θ from all the transitions, and from each twin's."""
+        half = ridge / 2 * self._penalised
+        a = np.array([self._a[0] + self._a[1] + 2 * half, self._a[0] + half, self._a[1] + half])
+        return np.linalg.solve(a, np.array([first + second, first, second]))

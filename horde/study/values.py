@@ -1,8 +1,8 @@
 """The study of what-ifs: questions with a policy, a termination or a varying discount.
 
 Let c be 1, then how far the action strayed from the policy's, and for a continuous one the square
-of that. The network gives Q(s, a) = c·out(s), so its first output is V(s), and one pass over a state
-serves every policy. It is fitted to λ-returns, by turns, on real transitions and imagined ones:
+of that. The network gives Q(s, a) = c·out(s), so its first output is V(s), and one pass over a
+state serves every policy. It is fitted to λ-returns, by turns, on real and imagined transitions:
 
     δₜ = Rₜ₊₁ + γₜ₊₁V(sₜ₊₁) − Q(sₜ, aₜ)        Gₜ − Qₜ = δₜ + γₜ₊₁ λ π(aₜ₊₁|sₜ₊₁) (Gₜ₊₁ − Qₜ₊₁)
 
@@ -62,7 +62,7 @@ def study(
     table = Table(
         past.evaluate(course.inputs.terms), past.firsts, course.inputs.spans, past.variety
     )
-    basis, z = fit_basis(table, views, told, before and before.basis)
+    basis, z = fit_basis(table, views, told, before.basis if before else None)
     if batches := int(new_frames * SAMPLES / BATCH):
         targets = _Targets(past, trained, actions)
         last = _last_layer(trained, targets.codes.shape[2], before)
@@ -116,7 +116,7 @@ class _Targets:
         surplus = (self.known * (self.rewards + self.gamma * next_row(v) - q)).astype(np.float32)
         decay = self.gamma * LAMBDA * self.known * next_row(self.followed)
         discounted_sums(surplus, decay.astype(np.float32), True)
-        return surplus
+        return np.asarray(surplus)
 
     def train(self, basis: Basis, x: Singles, last: Doubles, batches: int) -> tuple[Basis, Doubles]:
         """`last` is in the questions' own units. The network's outputs are standardised."""

@@ -1,9 +1,9 @@
 """A model of the world: from a frame and an action to a draw of the next frame.
 
-The next reading is the present one, plus a linear fit on the readings and the action, plus a network
-for the rest, plus a whole recorded residual as noise. It is kept to its sensor's range, so that
-`speed == 0` can happen. Flags, such as a bumper or the end of an episode, are then drawn by their
-chance given those next readings.
+The next reading is the present one, plus a linear fit on the readings and the action, plus a
+network for the rest, plus a whole recorded residual as noise. It is kept to its sensor's range, so
+that `speed == 0` can happen. Flags, such as a bumper or the end of an episode, are then drawn by
+their chance given those next readings.
 
 The model reads the frames before the newest only if they tell much of what it otherwise misses.
 """

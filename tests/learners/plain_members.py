@@ -6,7 +6,7 @@ prediction at every frame.
 
 import numpy as np
 
-from horde.learners.members import guesses, lstd, own_history, regression
+from horde.learners.members import guesses, lstd, own_history
 
 
 def ages(cuts):
@@ -45,38 +45,6 @@ def own_past(hold, gamma, cuts):
             b, frames, steps = mu * b + e * (hold[t] - hold[t - 1]), mu * frames + 1, steps + 1
             if steps % own_history.SOLVE_EVERY == 0:
                 w = np.linalg.solve(c + np.diag(np.diag(c) * own_history.RIDGE / frames + 1e-30), b)
-        out[t] += w @ f[t]
-    return out
-
-
-def shared_regression(hold, gamma, cuts, f, trends):
-    """`f` is [frame, feature], with a bias first."""
-    mu, size = regression.FORGETTING, f.shape[1]
-    base = hold if trends else np.full_like(hold, hold[0])
-    guess = hold.copy()
-    for t in range(1, len(hold) if trends else 0):
-        if not cuts[t]:
-            guess[t] = guess[t - 1] + (1 - gamma) / regression.COMPLETION_HORIZONS * (
-                hold[t] - guess[t - 1]
-            )
-    c, (e, b, w), ridge = np.zeros((size, size)), np.zeros((3, size)), np.ones(size)
-    seen, out = [], base.copy()
-    for t in range(1, len(hold)):
-        if cuts[t]:
-            e = 0
-        else:
-            x = f[t - 1]
-            c, e = mu * c + np.outer(x, x), mu * gamma * e + x
-            d = (1 - gamma) * hold[t] + gamma * guess[t] - guess[t - 1]
-            b = mu * b + e * d + x * (guess[t - 1] - base[t - 1])
-            seen.append(t - 1)
-            weights, i = mu ** np.arange(len(seen))[::-1], t % size
-            mean = np.average(f[seen, i], weights=weights)
-            variance = np.average((f[seen, i] - mean) ** 2, weights=weights)
-            ridge *= mu
-            ridge[i] = regression.RIDGE * variance + regression.LEAST_RIDGE + weights.sum() ** -2
-            ridge[i] += regression.BIAS_RIDGE * (i == 0)
-            w = np.linalg.solve(c + np.diag(ridge), b)
         out[t] += w @ f[t]
     return out
 

@@ -8,8 +8,6 @@ from pytest import approx
 
 from benchmarks import problems
 from horde import Horde, InvalidInput
-from horde.learners.members import designs
-from tests.runtime.world import as_if_killed, assert_same
 
 
 def wave(length, seed=0):
@@ -132,7 +130,7 @@ def test_one_sensor_tells_of_another_unless_the_features_leave_it_out(span):
     assert horde.suppose({"lead": 0.5, "lag": 0})["predictions"]["all"] == approx(0.5, abs=0.02)
     members = horde.question("all")["members"]
     assert sum(members.values()) == approx(1)
-    assert members["sensors"] + members["trends"] > 0.99
+    assert members["network"] + members["linear"] > 0.99
 
 
 def test_pred_reads_the_whole_blend_before_it_learns():
@@ -143,37 +141,6 @@ def test_pred_reads_the_whole_blend_before_it_learns():
     horde.update("q", frozen=True)
     answers, signals = horde.replay_with_signals([{"obs": {"x": x}} for x in signal[300:]])
     assert signals["reward"][:, 1] == approx(answers[:, 0], abs=1e-6)
-
-
-def test_thousands_of_sensors_are_read_in_groups():
-    spec = {"rate_hz": 1, "sensors": {"x": {"size": 3000, "range": [-1, 1]}}}
-    horde = problems.asking(spec, {"reward": "x[2001]", "discount": 0}, {"q": {}})
-    readings = np.random.default_rng(0).uniform(-1, 1, (800, 3000))
-    readings[1:, 2001] = readings[:-1, 2000]
-    answers = horde.replay([{"obs": {"x": x}} for x in readings])[:, 0]
-    assert rms(answers[600:] - readings[600:, 2000]) < 0.1
-    assert "read 64 of 3,000 inputs" in horde.question("q")["note"]
-
-
-def test_questions_beyond_the_allowance_go_without_matrices_for_good(tmp_path, monkeypatch):
-    monkeypatch.setattr(designs, "ALLOWED_ENTRIES", 200_000)  # The cart's matrices have 86,000.
-    asked = [
-        {"name": f"q{i}", **problems.BRAKING["slide"], "discount": 1 - i / 100} for i in range(4)
-    ]
-    frames = list(islice(problems.cart_frames(0), 300))
-
-    def lean(horde):
-        return ["goes without" in (each["note"] or "") for each in horde.questions()["questions"]]
-
-    with Horde(problems.CART, data=tmp_path / "data") as horde:
-        horde.add(asked[:3])
-        horde.feed(frames)
-        assert lean(horde) == [False, False, True]
-        horde.remove("q0")
-        with Horde(problems.CART, data=as_if_killed(tmp_path / "data", tmp_path / "copy")) as again:
-            assert_same(again, horde)
-            again.add([asked[0], asked[3]])
-            assert lean(again) == [False, True, False, True]
 
 
 def test_a_step_size_goes_to_the_stepwise_member_and_the_question_stays_auto(tmp_path):

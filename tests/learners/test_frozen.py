@@ -5,8 +5,6 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from horde.learners.members.basis import PLACED
-from horde.learners.members.regression import FRAMES, MEANS, ORIGIN
 from numpy.testing import assert_allclose, assert_array_equal
 
 from horde import Horde
@@ -72,27 +70,25 @@ SINCE_CUT = "|".join(IntervalState.names[: IntervalState.names.index("negative")
 PASSING = {
     "intervals": rf"bands\.({SINCE_CUT})|samples\..*",
     "engine": rf"{CHECKS}|value|policy|trace|carry|owed|e_e|w_e|alpha",
-    "blend": rf"state\.({CHECKS}|value|level.*|low|high|open.*)|policy"
+    "blend": rf"state\.({CHECKS}|value|level.*|low|high|open.*|reference)|policy"
     r"|records\.(value|pending_error|share)",
     "guesses": r"averages\..*",
     "own_history": r"features\.(past|f|e)|counts\.age",
-    "sensors": "own trace",
-    "trends": "own trace",
+    "lesson": "age",
+    "schedule": r"due|last\.(begun|fading)",
+    "seats": ".*",
     "lstd": "features|policy|counts",
 }
-REGRESSION_ROWS = {"moments": np.s_[MEANS:], "counts": FRAMES, "own scalars": np.s_[:, ORIGIN]}
 
 
 def learned_state(horde):
     state = {}
     with closing(horde._learner.snapshot()) as snapshot:
         for part in snapshot.parts():
-            rows = REGRESSION_ROWS if part.learner in ("sensors", "trends") else {}
             for key, array in part.arrays.items():
                 provisional = key == "second" and part.names[0].endswith(("pq", "ptd"))  # A trace.
                 if not (provisional or re.fullmatch(PASSING[part.learner], key)):
-                    which = (rows | {"inputs": np.s_[: PLACED + 1]}).get(key, ...)
-                    state[part.learner, *part.names, key] = array[which]
+                    state[part.learner, *part.names, key] = array
     return state
 
 
@@ -102,7 +98,7 @@ def test_nothing_that_was_learned_changes():
     horde.replay(frames(300, 2, late=True, wild=True) + frames(50, 3, late=True))
     after = learned_state(horde)
     assert after.keys() == before.keys()
-    assert {key[0] for key in before} == PASSING.keys()
+    assert {key[0] for key in before} == PASSING.keys() - {"seats"}
     for key, array in before.items():
         assert_array_equal(after[key], array, err_msg=str(key))
 

@@ -4,12 +4,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from horde.learners.members.designs import designs
 from pytest import approx
 
 from horde import Horde
 from horde.learners import local
-from horde.learners.blend import weighing
 from horde.learners.blend.blend import Blend
 from horde.spec import load_spec
 from tests.learners import plain_members as plain
@@ -61,22 +59,6 @@ def test_least_squares_on_a_signal_s_own_past(guessed):
     assert_agrees(guessed["own_history"], plain.own_past)
 
 
-def test_least_squares_on_the_sensors_and_their_trends(guessed):
-    present, trends = (design.basis for design in designs(TWO_SIGNALS.questions[0]))
-    _, joined, mixing = present.constants
-    joint = np.tanh((READINGS[:, joined] * mixing[:, :-1]).sum(axis=2) + mixing[:, -1])
-    linear = np.column_stack([np.ones(LENGTH), READINGS - READINGS[0]])
-    changes = [READINGS - plain.average(READINGS, rate, CUTS) for rate in trends.rates]
-    assert_agrees(
-        guessed["sensors"],
-        partial(plain.shared_regression, f=np.hstack([linear, joint]), trends=False),
-    )
-    assert_agrees(
-        guessed["trends"],
-        partial(plain.shared_regression, f=np.hstack([linear, *changes]), trends=True),
-    )
-
-
 @pytest.mark.parametrize(
     ("kind", "policy", "prob"),
     [
@@ -105,20 +87,3 @@ def test_lstd_solves_its_equations(kind, policy, prob):
     if policy:
         q = question.phis(supposed["obs"]) @ question.judge.theta
         assert list(then["q"]["q"].values()) == approx(q, abs=1e-3)
-
-
-def test_shares_go_by_the_square_errors_against_the_returns():
-    """With γ = 0 a return is the next reading, so each guess's record is a plain weighted sum."""
-    horde, rows = Horde(TWO_SIGNALS), []
-    blend = horde._learner.learners["auto"]
-    noise = np.random.default_rng(1).normal(0, 0.3, (500, 2))
-    for x in noise:
-        answer = horde.step({"x": x})["q0.0"]
-        rows.append(blend._values[0, :-1, 0].astype(float))  # The last is LSTD, which it lacks.
-    losses = 0
-    for t in range(2, len(noise)):
-        memory = min(weighing.MEMORY_STEPS, weighing.MEMORY_OF_AGE * t + 20)
-        losses = (1 - 1 / memory) * losses + (noise[t, 0] - rows[t - 1]) ** 2
-    shares = losses**-6 / (losses**-6).sum()
-    assert list(horde.question("q0.0")["members"].values()) == approx(shares, abs=2e-3)
-    assert answer == approx(shares @ rows[-1], abs=1e-3)

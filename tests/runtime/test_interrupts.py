@@ -72,7 +72,9 @@ def test_a_horde_interrupted_at_random_ends_as_one_that_was_not(tmp_path, thread
             lambda step: [horde.add(late), horde.remove([each.name for each in late])],
             lambda step: [horde.update("q7", step_size=size) for size in (0.1,) * 5],
         ]
-        late, interrupted = horde.prepare(latecomers("x")[:2]), 0
+        # One of `auto` would change the others' answers, if an interrupt let it stay for a study.
+        late = horde.prepare([each | {"algorithm": "lstd"} for each in latecomers("x")[:2]])
+        interrupted = 0
         # On a machine of any speed, the alarm falls within what the call last took to finish.
         took = dict.fromkeys(calls, 60.0)
         try:

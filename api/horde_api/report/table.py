@@ -37,7 +37,8 @@ def _summary(replay: Replay) -> list[str]:
         )
     if unscored := sum(score.ratio is None for score in scores):
         lines.append(
-            f"No score for {unscored:,}: too few returns were seen, or a guess was perfect."
+            f"No score for {unscored:,}: too few returns were seen, or only in a corner of the "
+            "recording, or a guess was perfect."
         )
     if diverged := sum(answer.fields["status"] == "diverged" for answer in replay.answers):
         lines.append(f"{diverged:,} diverged.")

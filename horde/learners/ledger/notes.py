@@ -102,7 +102,7 @@ def _is_endless(measures: Mapping[str, float]) -> bool:
 
 
 def _notes_of_study(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
-    """Say whether a what-if was checked, is imagined or is a guess, and what would make it better."""
+    """Say whether a what-if was checked, is imagined or is a guess, and what would help."""
     imagined, variation = measures["imagined"], measures["variation"]
     remedy = "Let the robot follow the policy for a few moments now and then, where that is safe."
     if not measures["ended"] and question.termination.constant != 0:

@@ -260,7 +260,10 @@ class Lstd:
     def weights(self, name: str) -> Floats:
         [cohort] = self._by_cohort([name])
         theta = cohort.weights[cohort.rows[name]].astype(np.float32)
-        return theta if cohort.wiring.policy and cohort.wiring.features.views == 1 else theta[0]
+        shown: Floats = (
+            theta if cohort.wiring.policy and cohort.wiring.features.views == 1 else theta[0]
+        )
+        return shown
 
     def snapshot(self) -> CopiedSnapshot:
         copies = [(each, _copied(each.shared | {_WEIGHTS: each.weights})) for each in self._all()]

@@ -33,7 +33,8 @@ ORIGIN, PLACED, LATEST, AGE, AVERAGES = range(5)  # Rows of `inputs`.
 
 def _inputs(question: Question) -> list[tuple[Term, bool]]:
     """Return the group of inputs that the question read, and whether each lies in [−1, 1]."""
-    listed, sources = question.features.as_written, {}
+    listed = question.features.as_written
+    sources: dict[Term, tuple[Axis, bool]] = {}
     for part in listed.parts:
         for axis in (axis for axis in part.axes if not axis.term.flags & terms.CHOICE):
             sources.setdefault(axis.term, (axis, part.kind != "real"))
@@ -76,7 +77,7 @@ def _mixing(scaled: list[int], joint: int, inputs: int) -> Doubles:
     return mixing
 
 
-class Cohort:
+class FixedBasis:
     """The questions of one saved part."""
 
     def __init__(self, setting: Setting, part: Part, question: Question, born: int) -> None:
@@ -140,6 +141,7 @@ class Cohort:
         if reading is not None:
             with np.errstate(all="ignore"):
                 pi = as_chances(reading.signals[:, self._wiring.policy])
+        assert pi is not None
         return np.dstack([q, np.einsum("tqa,ta->tq", q, pi)])
 
     def saved(self) -> Named:
@@ -156,7 +158,7 @@ class Inherited:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._questions: dict[str, tuple[Question, int]] = {}
-        self._cohorts: list[Cohort] = []
+        self._cohorts: list[FixedBasis] = []
 
     def __contains__(self, name: str) -> bool:
         return any(name in each.rows for each in self._cohorts)
@@ -168,7 +170,7 @@ class Inherited:
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._questions.update((each.name, (each, born)) for each in questions)
 
-    def remove(self, names: Sequence[str], cohorts: Sequence[Cohort] | None = None) -> None:
+    def remove(self, names: Sequence[str], cohorts: Sequence[FixedBasis] | None = None) -> None:
         for name in names if cohorts is None else ():
             self._questions.pop(name, None)
         for cohort in list(self._cohorts if cohorts is None else cohorts):
@@ -210,5 +212,5 @@ class Inherited:
     def load(self, part: Part) -> None:
         names = [name for name in part.names if name in self._setting.lanes]
         if part.learner in ROWS and names:
-            self._cohorts.append(Cohort(self._setting, part, *self._questions[names[0]]))
+            self._cohorts.append(FixedBasis(self._setting, part, *self._questions[names[0]]))
             self._setting.sensing.acquire(*self._cohorts[-1].wanted)

@@ -185,12 +185,9 @@ class Studied:
         self, lesson: Lesson, names: Sequence[str], features: Floats, batch: Batch, row: int
     ) -> None:
         assert batch.asked is not None
-        steered = [name for name in names if name in self._strayed]
-        leading = (
-            np.einsum("tf,fg->tg", features, lesson.shared["leading"], dtype=float)
-            if steered
-            else None
-        )
+        if not (steered := [name for name in names if name in self._strayed]):
+            return
+        leading = _leading(lesson, features)
         for name in steered:
             u = batch.reading.exact[:, self._sensing.exact_columns[self._strayed[name]]]
             phi, weights = crossed(u.clip(-FARTHEST, FARTHEST), leading), lesson.own["advantage"]
@@ -207,11 +204,11 @@ class Studied:
         values = np.full(shape, np.nan, np.float32)
         for lesson, own in self._by_lesson(names).items():
             features = self._features_at(lesson, frames, supposed=True)
-            leading = np.einsum("tf,fg->tg", features, lesson.shared["leading"], dtype=float)
+            leading = _leading(lesson, features)
             weights = lesson.own["advantage"][lesson.rows_of(own)].reshape(len(own), actions, -1)
             advantages = np.einsum("qag,tg->tqa", weights, leading)
             if frames is None:
-                chances = self._setting.policy(self._setting.lanes_of(own))[None]
+                chances: Array = self._setting.policy(self._setting.lanes_of(own))[None]
             else:
                 wires = [self._sensing.wirings[name].policy for name in own]
                 with np.errstate(all="ignore"):
@@ -289,7 +286,7 @@ class Studied:
             for each in self._seats.values()
             if (traces := each.traces())
         ]
-        learned = (Part(kind, VERSION, *rest) for kind, *rest in self._knowledge.saved())
+        learned = (Part(kind, VERSION, names, own) for kind, names, own in self._knowledge.saved())
         snapshot = CopiedSnapshot(chain(self.inherited.parts(), learned, seats))
         for course, (_, trends) in self._streams.items():
             snapshot.context |= prefixed(_trends_key(course), trends.saved())
@@ -311,6 +308,12 @@ class Studied:
                 lanes = self._setting.lanes_of([part.names[i] for i in here])
                 self._open[..., lanes] = part.arrays["open"][..., here]
                 self._seat(self._knowledge.lesson_of[part.names[here[0]]], part.arrays)
+
+
+def _leading(lesson: Lesson, features: Floats) -> Doubles:
+    """BLAS would use its threads, and give other bits for one frame than for several."""
+    leading: Doubles = np.einsum("tf,fg->tg", features, lesson.shared["leading"], dtype=float)
+    return leading
 
 
 def _trends_key(course: Course) -> str:

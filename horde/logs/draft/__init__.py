@@ -8,6 +8,7 @@ import yaml
 
 from horde.logs.bags.bag import TIME, Bag
 from horde.logs.draft.commands import take_named_commands
+from horde.logs.draft.few_commands import name_few_commands
 from horde.logs.draft.plan import Plan, Planner
 from horde.logs.draft.sources import find_sources
 from horde.logs.draft.sparse import find_holding
@@ -61,6 +62,8 @@ def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
         frames = Frames(paths, Draft(spec_text(plan, "", []), []).spec())
         plan.what_ifs = choose_what_ifs(plan, frames)
         plan.guesses.append(f"took these for the robot's commands: {some([*plan.parts])}")
+        if "resample" not in plan.log and not isinstance(first, Bag):
+            name_few_commands(plan, frames)
     title = first.path.name + (f" and {len(recordings) - 1} more" if recordings[1:] else "")
     notes = [note for recording in recordings for note in recording.notes]
     left_out = [f"left out ({why}): {', '.join(names)}" for why, names in plan.left_out.items()]

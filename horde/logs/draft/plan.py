@@ -3,7 +3,7 @@
 import keyword
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +42,7 @@ class PlannedSensor:
 class WhatIfs:
     """Each signal is asked about under each policy."""
 
-    policies: dict[str, dict[str, float]]
+    policies: Mapping[str, dict[str, float] | str]  # A command, or the name of an action.
     signals: list[str]
     horizon: float
 

@@ -90,7 +90,7 @@ def _questions(plan: Plan) -> Iterator[str]:
             for index, signal in enumerate(sensor.signals):
                 variable = next(h for h in ("h", "hh", "hhh") if f"{{{h}}}" not in signal)
                 yield from _nexting(f"{sensor.name}:{index}", signal, {variable: seconds})
-    if plan.actions and signals:
+    if plan.actions and signals and not plan.what_ifs:
         yield "  # With a policy, it is what the signal would be if the robot kept to that action:"
         example = {"name": "what_if", "policy": plan.actions[0], "reward": signals[0], "horizon": 2}
         yield f"  # - {_flow(example | {'average': True})}"
@@ -104,6 +104,9 @@ def _what_ifs(asked: WhatIfs) -> Iterator[str]:
     variables = {"s": _flow(asked.signals), "h": _flow([asked.horizon])}
     for name, policy in asked.policies.items():
         first, *rest = _nexting(f"{{s}}:if_{name}", "{s}", variables)
+        if isinstance(policy, str):
+            yield from (first, f"    policy: {_flow(policy)}", *rest)
+            continue
         pairs = [f"{_flow(part)}:\0{_flow(value)}" for part, value in policy.items()]
         lines = _wrapped(f"policy: {{{', '.join(pairs)}}}", " " * 4, " " * 8)
         yield from (first, *(line.replace("\0", " ") for line in lines), *rest)
