@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from horde.alarms.detector import Detector
-from horde.alarms.normal import learn_normal
+from horde.alarms.learning import learn_normal
 from horde.alarms.sample import StreamSample
 from horde.spec import load_spec
 from horde.stream.frames import FrameChecker
@@ -80,13 +80,13 @@ def fault_trials(rows, random):
     rows = rows[:20_000].astype(float)
     normal, later = np.split(rows, [len(rows) // 2])
     spec = load_spec({"rate_hz": 1, "sensors": {"x": {"size": rows.shape[1]}}})
-    checker, sample = FrameChecker(spec), StreamSample(spec.sensors)
+    checker, sample = FrameChecker(spec), StreamSample(spec)
 
     def frames(rows):
         return [checker.check({"obs": {"x": row}}) for row in rows]
 
     sample.add(frames(normal))
-    learned = learn_normal(sample, 1)
+    learned = learn_normal(sample.stretches(), spec)
     untouched = Detector(learned, spec).judge(frames(later)).anomalies > 1
     calm = np.flatnonzero(np.convolve(untouched, np.ones(BEFORE + DURING), "valid") == 0)
     # A neighbour is a signal with a correlation of over 0.9, whatever the detector makes of it.
@@ -101,9 +101,9 @@ def fault_trials(rows, random):
                 later[random.choice(calm) :][: BEFORE + DURING].copy(),
             )
             x[BEFORE:, signal] = with_fault(kind, x[BEFORE:, signal], normal[:, signal], random)
-            anomalies, blamed, *_ = Detector(learned, spec).judge(frames(x))
+            anomalies, findings, *_ = Detector(learned, spec).judge(frames(x))
             found = np.flatnonzero(anomalies[BEFORE:] > 1)
-            culprit = np.bincount(blamed[BEFORE + found], minlength=1).argmax()
+            culprit = np.bincount(findings[BEFORE + found, 0], minlength=1).argmax()
             trials.append((kind, found[0] + 1 if len(found) else np.nan, culprit == signal))
     return untouched, trials
 

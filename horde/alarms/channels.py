@@ -10,27 +10,53 @@ from numpy.typing import NDArray
 from horde.errors import InvalidInput
 from horde.schema import checks
 from horde.schema.sensors import Label, Layout, Sensor
+from horde.spec import Spec
+from horde.stream.frames import Frame
 
 Doubles = NDArray[np.float64]
 
 MAX_CHANNELS = 1024
+MAX_COMMANDS = 32
 
 
 class SensorChannel(NamedTuple):
-    """A number, an angle's sine or cosine, or whether a category has one of its values."""
+    """A number, an angle's sine or cosine, or whether a category has one of its values.
+
+    Or what the robot was told: a part of its action, or whether that was the one of this name.
+    """
 
     sensor: str
     element: int | None = None  # Of an array.
-    part: str = "number"  # Or "sin", "cos" or "is".
+    part: str = "number"  # Or "sin", "cos", "is", "command" or "action".
     value: Label | None = None
 
     @property
     def name(self) -> str:
         return self.sensor if self.element is None else f"{self.sensor}[{self.element}]"
 
+    @property
+    def is_command(self) -> bool:
+        return self.part in ("command", "action")
 
-def channels_of(sensors: Mapping[str, Sensor]) -> list[SensorChannel]:
-    """Return those of as many whole sensors as fit, the smallest first, in the spec's order."""
+    @property
+    def title(self) -> str:
+        """Unlike its name, this tells it from the sensor's other channels."""
+        return _TITLES[self.part].format(self.name, self.value)
+
+
+_TITLES = {"number": "{}", "sin": "sine of {}", "cos": "cosine of {}", "is": "{} is {!r}"}
+_TITLES |= {"command": "the command {}", "action": "the action is {!r}"}
+
+
+def channels_of(spec: Spec) -> list[SensorChannel]:
+    """Return those of as many whole sensors as fit, in the spec's order, and then the action's."""
+    commands = [SensorChannel(name, part="command") for name in spec.parts]
+    commands = commands or [SensorChannel(name, part="action") for name in spec.actions]
+    return _sensor_channels(spec.sensors) + commands[:MAX_COMMANDS]
+
+
+def _sensor_channels(sensors: Mapping[str, Sensor]) -> list[SensorChannel]:
+    """The largest sensors are the first to be left out."""
     room, own = MAX_CHANNELS, dict[str, list[SensorChannel]]()
     for sensor in sorted(sensors.values(), key=_count):
         if sensor.kind != "indices" and _count(sensor) <= room:
@@ -53,20 +79,47 @@ def _channels(sensor: Sensor) -> Iterator[SensorChannel]:
 
 
 class ChannelReader:
-    """Finds channels by name, so the `sensors` need not be those that they were made from."""
+    """Finds channels by name, so the `spec` need not be the one that they were made from.
 
-    def __init__(self, channels: Sequence[SensorChannel], sensors: Mapping[str, Sensor]) -> None:
-        found = [_sensor_of(channel, sensors) for channel in channels]
-        offsets = Layout(sensors).offsets
-        self.places = np.array([offsets[c.sensor] + (c.element or 0) for c in channels], np.intp)
+    The commands come last. Those that the spec lacks are always missing.
+    """
+
+    def __init__(self, channels: Sequence[SensorChannel], spec: Spec) -> None:
+        commands = [channel for channel in channels if channel.is_command]
+        channels = channels[: len(channels) - len(commands)]
+        found = [_sensor_of(channel, spec.sensors) for channel in channels]
+        offsets = Layout(spec.sensors).offsets
+        self._places = np.array([offsets[c.sensor] + (c.element or 0) for c in channels], np.intp)
         self._angles = [i for i, c in enumerate(channels) if c.part in ("sin", "cos")]
         self._to_radians = np.array([math.tau / found[i].turn for i in self._angles])
         self._phases = np.array([math.pi / 2 * (channels[i].part == "cos") for i in self._angles])
         self._categories = [i for i, c in enumerate(channels) if c.part == "is"]
         self._codes = np.array([_code(channels[i], found[i]) for i in self._categories])
+        kind, known = ("command", list(spec.parts)) if spec.parts else ("action", spec.actions)
+        self._commands = [
+            known.index(c.sensor) if c.part == kind and c.sensor in known else -1 for c in commands
+        ]
+
+    def read(self, frames: Sequence[Frame]) -> Doubles:
+        """Return [frame, channel], with NaN where one is missing."""
+        return self.convert(np.array([self.take(frame) for frame in frames]))
+
+    def take(self, frame: Frame) -> Doubles:
+        """Return what `convert` needs of a frame."""
+        values = frame.values[self._places]
+        if not self._commands:
+            return values
+        told = [
+            math.nan
+            if min(i, frame.action) < 0
+            else frame.command[i]
+            if frame.command
+            else i == frame.action
+            for i in self._commands
+        ]
+        return np.concatenate([values, told])
 
     def convert(self, taken: Doubles) -> Doubles:
-        """Turn frames' values at `places` into [frame, channel], with NaN where one is missing."""
         x = np.where(abs(taken) <= checks.MAX_RANGE, taken, np.nan)
         if self._angles:
             x[:, self._angles] = np.sin(x[:, self._angles] * self._to_radians + self._phases)

@@ -9,19 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from horde.alarms.channels import Doubles
-from horde.alarms.kernels import MAX_INPUTS
+from horde.alarms.limits import MAX_INPUTS
 
 FOLDS = 4
 GAIN = 0.8  # A further input must leave at most this share of the square error.
-CHANGES_LEFT = 0.5  # And all of them this share, of the channel's changes over
+CHANGES_LEFT = 0.25  # And all of them this share, of the channel's changes over
 CHANGE_SHARE = 1 / 32  # so much of the data. Two signals that merely drift fail this.
 _CANDIDATES = 4
 _RIDGE, _LEAST_NEW = 1e-6, 1e-4  # In variances.
-
-
-def product(a: Doubles, b: Doubles) -> Doubles:
-    """As `a @ b`, on this thread alone. BLAS would take the cores from a streaming robot."""
-    return np.asarray(np.einsum("ij,j...->i...", a, b))
 
 
 class Relation(NamedTuple):
@@ -38,7 +33,7 @@ class Regressions:
         self._channels = channels
         self._rows = np.column_stack([features, np.ones(len(features))])
         self._folds = np.array_split(self._rows, FOLDS)
-        self._grams = np.array([product(fold.T, fold) for fold in self._folds])
+        self._grams = np.array([fold.T @ fold for fold in self._folds])
         self._gram = self._grams.sum(axis=0)
 
     def find(self, target: int) -> Relation | None:
@@ -54,15 +49,13 @@ class Regressions:
             return None
         weights = self._solve(self._gram, chosen, [target])[:, 0]
         actual = self._rows[:, target]
-        both = np.column_stack([actual, actual - product(self._rows[:, chosen], weights)])
+        both = np.column_stack([actual, actual - self._rows[:, chosen] @ weights])
         lag = int(CHANGE_SHARE * len(both)) or 1
         changes, left = (both[lag:] - both[:-lag]).var(axis=0)
         if left > CHANGES_LEFT * changes:
             return None
         held_out = zip(self._folds, self._fold_weights(target, chosen), strict=True)
-        residuals = np.concatenate(
-            [fold[:, target] - product(fold[:, chosen], w) for fold, w in held_out]
-        )
+        residuals = np.concatenate([fold[:, target] - fold[:, chosen] @ w for fold, w in held_out])
         return Relation(chosen[1:], weights[1:], weights[0], residuals)
 
     def _solve(self, gram: Doubles, chosen: list[int], targets: list[int] | slice) -> Doubles:

@@ -1,17 +1,21 @@
 """Hold recordings against what is normal, and list the episodes of alarm."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from horde.alarms.channels import Doubles
-from horde.alarms.detector import Detector, Verdicts
-from horde.alarms.kernels import SYMPTOMS
-from horde.alarms.normal import Normal, learn_normal
-from horde.alarms.sample import StreamSample
+from horde.alarms.channels import ChannelReader, Doubles
+from horde.alarms.clip import Clip, expectations
+from horde.alarms.detector import RATES_APART, Verdicts
+from horde.alarms.episodes import Culprit, Watch, culprits_of
+from horde.alarms.learning import learn_normal, rate_of, with_exemptions
+from horde.alarms.normal import Normal
+from horde.alarms.sample import StreamSample, gap_before
+from horde.alarms.scoring import NEWS
 from horde.errors import InvalidInput
 from horde.logs.fields import OTHER
 from horde.logs.frames import Frames
@@ -22,18 +26,14 @@ from horde.stream.sequence import Sequencer
 
 _BATCH = 512
 _POINTS = 2000
-_LEAST_SHARE = 0.2  # Of an episode's frames, for a sensor to be named beside the one most to blame.
+_LEAST_NEWS = 20  # Frames.
+_NEWS_IN_WORDS = ("drifted slowly from normal", "showed a new task, and still went as predicted")
+
+OnRows = Callable[[int, Doubles, list[str]], object]
 
 
-class Culprit(NamedTuple):
-    sensor: str
-    symptom: str
-    channel: int
-
-
-@dataclass
-class AlarmEpisode:
-    """Successive frames of alarm. Steps count from 1 through all the recordings."""
+class FoundAlarm(NamedTuple):
+    """Steps count from 1 through all the recordings. A silence has no culprits."""
 
     recording: str
     first: int
@@ -41,86 +41,65 @@ class AlarmEpisode:
     start: float  # By the recording's clock, or else in seconds from its first frame.
     end: float
     origin: float  # The time of the recording's first frame.
-    peak: float = 0.0
-    is_open: bool = False  # The recording ended before it did.
-    culprits: list[Culprit] = field(default_factory=list)
-
-
-class Timeline:
-    """The least and the greatest of each channel and of the anomaly, in stretches of frames."""
-
-    def __init__(self, frames: int, channels: int) -> None:
-        self.stride = -(-frames // _POINTS)
-        self.lows = np.full((-(-frames // self.stride), channels + 1), np.nan)
-        self.highs = self.lows.copy()
-
-    def add(self, done: int, readings: Doubles, anomalies: Doubles) -> None:
-        rows = np.column_stack([readings, anomalies])
-        stretches = (done + np.arange(len(rows))) // self.stride
-        np.fmin.at(self.lows, stretches, rows)
-        np.fmax.at(self.highs, stretches, rows)
+    peak: float
+    is_open: bool  # The recording ended before it did.
+    culprits: list[Culprit]
 
 
 @dataclass(frozen=True)
 class Detection:
     normal: Normal
     frames: int
-    episodes: list[AlarmEpisode]
-    timeline: Timeline
+    episodes: list[FoundAlarm]
+    timeline: Clip  # Of every channel, and then of the anomaly as if it were one.
     notes: list[str]
 
 
-def for_detection(spec: Spec) -> Spec:
-    """Return a spec under which no action, and no new value of a category, refuses a recording."""
+def for_detection(spec: Spec, actions: bool = True) -> Spec:
+    """Return a spec under which no new action, or new value of a category, refuses a recording."""
     sensors = {
         name: replace(sensor, values=(*sensor.values, OTHER)) if sensor.values else sensor
         for name, sensor in spec.sensors.items()
     }
-    log = spec.log | {"action": None, "prob": None}
-    return replace(spec, sensors=sensors, log=log, questions=[])
+    log = spec.log | {"prob": None} | ({} if actions else {"action": None})
+    known = (*spec.actions, OTHER) if spec.actions else ()
+    return replace(spec, sensors=sensors, actions=known, log=log, questions=[])
 
 
 def normal_of(frames: Frames) -> Normal:
     """Learn what is normal from recordings of a sound machine."""
     frames.check()
-    sample = StreamSample(frames.spec.sensors)
-    for batch in _batches(frames, frames.spec, Sequencer(frames.spec)):
+    spec, sample = frames.spec, StreamSample(frames.spec)
+    for batch in _batches(frames, spec, Sequencer(spec)):
         sample.add(batch)
+    stretches = sample.stretches()
     try:
-        return learn_normal(sample, frames.spec.rate_hz)
+        normal = learn_normal(stretches, spec)
     except InvalidInput as error:
         raise InvalidInput(
             f"{some([str(each.path) for each in frames.recordings])}: {error}"
         ) from None
+    if len(stretches.x) == stretches.seen:
+        return normal
+    reader, batches = ChannelReader(normal.channels, spec), _batches(frames, spec, Sequencer(spec))
+    readings = ((reader.read(each), np.array([f.first for f in each])) for each in batches)
+    return with_exemptions(normal, spec, readings)  # Of what the sample left out, too.
 
 
-def detect(
-    frames: Frames,
-    normal: Normal,
-    count: int,
-    on_rows: Callable[[int, Doubles, list[str]], object] = lambda step, anomalies, blame: None,
-) -> Detection:
+def detect(frames: Frames, normal: Normal, count: int, on_rows: OnRows) -> Detection:
     """Judge the first `count` frames, which is all of them as `Frames.check` counted.
 
     Each recording begins afresh. `on_rows` gets the first step, anomalies and blame of each batch.
     """
-    spec, done, episodes = frames.spec, 0, []
-    sequencer, timeline = Sequencer(spec), Timeline(count, len(normal.channels))
+    spec, sequencer, judge = frames.spec, Sequencer(frames.spec), _Judge(normal, on_rows)
     for recording in frames.recordings:
-        detector = Detector(normal, spec)
-        finder = _EpisodeFinder(detector, recording, spec.rate_hz)
-        for batch in _batches(islice(frames.of(recording), count - done), spec, sequencer):
-            verdicts = detector.judge(batch)
-            finder.add(done, batch, verdicts)
-            timeline.add(done, detector.read(batch), verdicts.anomalies)
-            on_rows(done + 1, verdicts.anomalies, [detector.names[c] for c in verdicts.channels])
-            done += len(batch)
-        episodes += finder.finish()
-    notes = frames.notes + sequencer.notes()
+        own = islice(frames.of(recording), count - judge.done)
+        judge.run(recording, spec, _batches(own, spec, sequencer))
+    notes = judge.notes_on_news() + frames.notes + sequencer.notes()
     watched = {channel.sensor for channel in normal.channels}
     if unwatched := [name for name in spec.sensors if name not in watched]:
         notes.append(f"not watched (indices, too large, or seldom read): {some(unwatched)}")
-    return Detection(normal, done, episodes, timeline, notes)
+    return Detection(normal, judge.done, judge.episodes, judge.timeline, notes)
 
 
 def _batches(
@@ -133,51 +112,60 @@ def _batches(
         yield batch
 
 
-class _EpisodeFinder:
-    """Gathers the episodes of one recording, batch by batch."""
+class _Judge:
+    """Gathers what is found, over all the recordings."""
 
-    def __init__(self, detector: Detector, recording: Recording, rate_hz: float) -> None:
-        self._detector, self._name = detector, recording.path.name
-        self._time, self._dt = -1 / rate_hz, 1 / rate_hz
-        self._origin: float | None = None
-        self._episodes: list[AlarmEpisode] = []
-        self._open: AlarmEpisode | None = None
-        self._blamed = np.zeros(len(detector.names), np.int64)
-        self._suspected = np.zeros((len(detector.names), len(SYMPTOMS)), np.int64)
+    def __init__(self, normal: Normal, on_rows: OnRows) -> None:
+        self.done = 0
+        self.episodes: list[FoundAlarm] = []
+        self.timeline = Clip(_POINTS)
+        self._normal, self._on_rows = normal, on_rows
+        self._names = [*(channel.name for channel in normal.channels), ""]  # For a silence's −1.
+        self._news = Counter[tuple[int, int]]()  # Frames, by channel and kind.
 
-    def add(self, done: int, frames: list[Frame], verdicts: Verdicts) -> None:
-        for row, (frame, anomaly) in enumerate(
-            zip(frames, verdicts.anomalies.tolist(), strict=True)
-        ):
-            step = done + row + 1
-            time = self._time = self._time + self._dt if frame.time is None else frame.time
-            origin = self._origin = time if self._origin is None else self._origin
-            if anomaly <= 1:
-                self._close()
-                continue
-            episode = self._open = self._open or AlarmEpisode(
-                self._name, step, step, time, time, origin
+    def run(self, recording: Recording, spec: Spec, batches: Iterable[list[Frame]]) -> None:
+        watch, gaps, origin, time = Watch(self._normal, spec), [], None, -1 / spec.rate_hz
+        for batch in batches:
+            times = [time := time + 1 / spec.rate_hz if f.time is None else f.time for f in batch]
+            origin = times[0] if origin is None else origin
+            gaps.append(np.array(list(map(gap_before, batch, [watch.last, *batch]))))
+            self._add_rows(watch.take(batch, self.done, times), times)
+            self._add_episodes(watch, recording, origin)
+        if watch.fault and origin is not None:
+            watch.changes.append(("end", watch.fault))
+            self._add_episodes(watch, recording, origin)
+        rate, usual = rate_of(np.concatenate([[], *gaps])), self._normal.measured_hz
+        if rate and not 1 / RATES_APART < rate / usual < RATES_APART:
+            raise InvalidInput(
+                f"{recording.path}: its rows come at {rate:.3g} Hz, and those of normal running at "
+                f"{usual:.3g} Hz, so they move differently from row to row; record or resample "
+                "both at one rate"
             )
-            episode.last, episode.end, episode.peak = step, time, max(episode.peak, anomaly)
-            self._blamed[verdicts.channels[row]] += 1
-            suspects = np.flatnonzero(verdicts.suspects[row] >= 0)
-            self._suspected[suspects, verdicts.suspects[row, suspects]] += 1
 
-    def finish(self) -> list[AlarmEpisode]:
-        if self._open is not None:
-            self._open.is_open = True
-        self._close()
-        return self._episodes
+    def _add_rows(self, verdicts: Verdicts, times: list[float]) -> None:
+        anomalies, findings = verdicts.anomalies, verdicts.findings
+        values = expectations(self._normal.limits, verdicts, slice(None))
+        own = anomalies[:, None, None] * np.array([[1], [0], [0]])
+        steps = self.done + 1 + np.arange(len(times))
+        self.timeline.add(np.column_stack([steps, times]), np.concatenate([values, own], axis=2))
+        news = findings[(findings[:, 3] >= 0) & (anomalies <= 1), 2:]
+        self._news.update(map(tuple, news.tolist()))
+        self._on_rows(self.done + 1, anomalies, [self._names[c] for c in findings[:, 0]])
+        self.done += len(times)
 
-    def _close(self) -> None:
-        if (episode := self._open) is None:
-            return
-        shares = self._suspected.sum(axis=1) / (episode.last - episode.first + 1)
-        named: dict[str, Culprit] = {}
-        for c in np.lexsort((-shares, -self._blamed)).tolist():
-            if not named or shares[c] >= _LEAST_SHARE:
-                sensor, symptom = self._detector.describe(c, int(self._suspected[c].argmax()))
-                named.setdefault(sensor, Culprit(sensor, symptom, c))
-        episode.culprits = list(named.values())
-        self._episodes.append(episode)
-        self._open, self._blamed[:], self._suspected[:] = None, 0, 0
+    def _add_episodes(self, watch: Watch, recording: Recording, origin: float) -> None:
+        for each in (episode for event, episode in watch.changes if event == "end"):
+            span = each.first, each.last, each.start, each.end, origin
+            culprits = culprits_of(each, self._normal)
+            found = FoundAlarm(recording.path.name, *span, each.peak, each.is_open, culprits)
+            self.episodes.append(found)
+        watch.changes.clear()
+
+    def notes_on_news(self) -> list[str]:
+        notes = []
+        for kind, (name, words) in enumerate(zip(NEWS, _NEWS_IN_WORDS, strict=True)):
+            frames = {c: count for (c, k), count in self._news.most_common() if k == kind}
+            if (total := sum(frames.values())) >= _LEAST_NEWS:
+                sensors = some(list(dict.fromkeys(self._names[c] for c in frames)))
+                notes.append(f"news, but no alarm ({name}): in {total:,} frames, {sensors} {words}")
+        return notes

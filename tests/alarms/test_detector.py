@@ -8,7 +8,8 @@ from horde import InvalidInput
 from horde.alarms import sample as sampling
 from horde.alarms.channels import MAX_CHANNELS, channels_of
 from horde.alarms.detector import Detector
-from horde.alarms.normal import MIN_FRAMES, learn_normal
+from horde.alarms.episodes import describe
+from horde.alarms.learning import MIN_FRAMES, learn_normal
 from horde.alarms.sample import BLOCK, StreamSample
 from horde.spec import load_spec
 from horde.stream.frames import FrameChecker
@@ -26,9 +27,9 @@ def checked(columns, spec=SPEC, cut_every=None):
 
 
 def normal_of(frames, spec=SPEC):
-    sample = StreamSample(spec.sensors)
+    sample = StreamSample(spec)
     sample.add(frames)
-    return learn_normal(sample, spec.rate_hz)
+    return learn_normal(sample.stretches(), spec)
 
 
 @pytest.fixture(scope="module")
@@ -48,17 +49,18 @@ def test_a_fault_is_found_and_blamed_for_as_long_as_it_lasts(normal, fault):
     found = detector.judge(checked(with_fault(readings(3500, 2), fault, 300, 3300)))
     alarm, during = found.anomalies > 1, slice(300 + delay, 3300)
     assert not alarm[:300].any() and alarm[during].all() and not alarm[3400:].any()
-    assert np.mean(np.array(detector.names)[found.channels[during]] == sensor) > 0.95
-    usual = (np.bincount(each[during]).argmax() for each in (found.channels, found.symptoms))
-    assert detector.describe(*usual) == (sensor, symptom)
-    assert detector.alarms == np.sum(np.diff(alarm, prepend=0) > 0)
+    channels, symptoms = found.findings[during, :2].T
+    assert np.mean([normal.channels[c].name == sensor for c in channels]) > 0.95
+    channel = normal.channels[np.bincount(channels).argmax()]
+    assert (channel.name, describe(channel, np.bincount(symptoms).argmax())) == (sensor, symptom)
+    assert len(found.ended) == np.sum(np.diff(alarm, prepend=0) > 0)
 
 
 def test_single_frames_equal_a_batch(normal):
     frames = checked(with_fault(readings(400, 2), "parts", 100, 250), cut_every=150)
     detector = Detector(normal, SPEC)
-    singly = zip(*(detector.judge([frame]) for frame in frames), strict=True)
-    for ours, theirs in zip(singly, Detector(normal, SPEC).judge(frames), strict=True):
+    singly = zip(*(detector.judge([frame])[:-1] for frame in frames), strict=True)
+    for ours, theirs in zip(singly, Detector(normal, SPEC).judge(frames)[:-1], strict=True):
         assert_array_equal(np.concatenate(ours), theirs)
 
 
@@ -137,7 +139,7 @@ def test_too_little_data_is_refused_with_what_it_takes():
 def test_the_largest_sensors_are_left_out_of_a_frame_that_is_too_wide():
     sensors = {"image": {"size": 5000}, "scan": {"size": MAX_CHANNELS - 1}, "x": {}, "y": {}}
     spec = load_spec({"rate_hz": 1, "sensors": sensors})
-    assert [channel.name for channel in channels_of(spec.sensors)] == ["x", "y"]
+    assert [channel.name for channel in channels_of(spec)] == ["x", "y"]
 
 
 @pytest.mark.parametrize("count", [1024, 1025, 5000])
@@ -145,7 +147,7 @@ def test_a_long_stream_is_sampled_evenly_and_as_its_log_would_be(monkeypatch, co
     monkeypatch.setattr(sampling, "_MOST_FRAMES", 4 * BLOCK)
     spec = load_spec({"rate_hz": 1, "sensors": {"x": {}}})
     frames = checked({"x": np.arange(float(count))}, spec)
-    live, logged = StreamSample(spec.sensors), StreamSample(spec.sensors)
+    live, logged = StreamSample(spec), StreamSample(spec)
     live.add(frames[:1000])
     early = live.snapshot()
     live.add(frames[1000:])

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from horde.logs.frames import Frames
     from horde.spec import Spec
 
+_CONSTANT = "never changes"  # Why a draft leaves a column out.
+
 
 def detect(
     logs: Logs,
@@ -42,21 +44,21 @@ def detect(
     ] = None,
 ) -> None:
     """Find where a recording departs from normal running, and which sensors are to blame."""
-    from horde.logs.frames import Frames
     from horde.logs.output import check_target
     from horde.store.whole_file import whole_file
     from horde_api.report.alarms import alarms_page, print_episodes
 
     # Unwind as for Ctrl-C, so that no partial file stays.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    parsed, learned, sources, notes = _read_normal(normal, spec)
-    frames = Frames(logs, parsed)
+    parsed, learned, sources, notes = _read_normal(normal, spec, logs)
+    frames, count = _open(logs, parsed)
     inputs = [*sources, *(each.path for each in frames.recordings), *([spec] if spec else [])]
     if out:
         check_target("--out", out, [".csv", ".parquet"], inputs)
     if report:
         check_target("--report", report, [".html", ".htm"], inputs)
-    found = _judge(frames, learned, out)
+    found = _judge(frames, count, learned, out)
+    _name_new_values(found, logs, parsed)
     found.notes.extend(note for note in notes if note not in found.notes)
     names = [each.path.name for each in frames.recordings]
     print_episodes(found, names)
@@ -64,18 +66,19 @@ def detect(
         typer.echo(f"Wrote the rows to {out}")
     if report:
         with whole_file(report) as file:
-            file.write(alarms_page(found, names).encode())
+            file.write(alarms_page(found, names, [path.name for path in sources]).encode())
         typer.echo(f"Wrote the report to {report}")
 
 
 def _read_normal(
-    paths: list[Path], given: Path | None
+    paths: list[Path], given: Path | None, logs: list[Path]
 ) -> tuple["Spec", "Normal", list[Path], list[str]]:
     """Return the spec to read by, what is normal, the files that it came from, and any notes."""
     from horde.logs.detect import for_detection, normal_of
     from horde.logs.draft import draft_spec
     from horde.logs.frames import Frames
-    from horde.runtime.alarms import detector_for
+    from horde.logs.unseen import Contents, with_constants
+    from horde.runtime.alarms import normal_for
     from horde.spec import load_spec
     from horde.store.model_file import ModelFile, is_model
 
@@ -83,16 +86,56 @@ def _read_normal(
         if paths[1:]:
             raise InvalidInput("--normal: give either one model, or recordings")
         model = ModelFile(paths[0])
-        spec = for_detection(spec_for_model(model.specs[-1], given, asks=False))
-        return spec, detector_for(model, spec).normal, paths, []
-    draft = None if given else draft_spec(paths, commands=False)  # Only sensors are watched.
-    frames = Frames(paths, for_detection(draft.spec() if draft else load_spec(str(given))))
+        spec = spec_for_model(model.specs[-1], given, asks=False)
+        return spec, normal_for(model, for_detection(spec)), paths, []
+    if given:
+        spec, notes = load_spec(str(given)), []
+    else:
+        draft = draft_spec(paths)
+        spec, constants = draft.spec(), draft.left_out.get(_CONSTANT, [])
+        spec = with_constants(spec, constants, Contents(paths, spec), Contents(logs, spec))
+        notes = [note for note in draft.notes if _CONSTANT not in note]
+        if others := [name for name in constants if name not in spec.sensors]:
+            notes.insert(-1, f"left out ({_CONSTANT} within a recording): {', '.join(others)}")
+    frames = Frames(paths, for_detection(spec))
     learned = normal_of(frames)
-    notes = frames.notes + (draft.notes if draft else [])
-    return frames.spec, learned, [each.path for each in frames.recordings], notes
+    return spec, learned, [each.path for each in frames.recordings], frames.notes + notes
 
 
-def _judge(frames: "Frames", normal: "Normal", out: Path | None) -> "Detection":
+def _open(logs: list[Path], spec: "Spec") -> tuple["Frames", int]:
+    """Return the frames and their number. A recording may lack the robot's commands."""
+    from horde.logs.detect import for_detection
+    from horde.logs.frames import Frames
+
+    frames = Frames(logs, for_detection(spec))
+    try:
+        return frames, frames.check()
+    except InvalidInput as error:
+        if not spec.written_actions:
+            raise
+        frames = Frames(logs, for_detection(spec, actions=False))
+        frames.recordings[0].note(f"judged without the robot's commands ({error})")
+        return frames, frames.check()
+
+
+def _name_new_values(found: "Detection", logs: list[Path], spec: "Spec") -> None:
+    """The frames hold a stand-in for any value of a category that normal running lacked."""
+    from horde.logs.fields import OTHER
+    from horde.logs.recording import some
+    from horde.logs.unseen import Contents
+
+    contents = Contents(logs, spec)
+    for episode in found.episodes:
+        for i, culprit in enumerate(episode.culprits):
+            values = spec.sensors[found.normal.channels[culprit.channel].sensor].values
+            taken = found.normal.channels[culprit.channel].value
+            is_unnamed = taken == OTHER or (values and culprit.detail is None)
+            if is_unnamed and (new := contents.new_values(culprit.sensor, values)):
+                detail = f"takes a value that it never had: {some(list(map(repr, new)))}"
+                episode.culprits[i] = culprit._replace(detail=detail)
+
+
+def _judge(frames: "Frames", count: int, normal: "Normal", out: Path | None) -> "Detection":
     from rich.console import Console
     from rich.progress import Progress
 
@@ -101,7 +144,7 @@ def _judge(frames: "Frames", normal: "Normal", out: Path | None) -> "Detection":
     from horde.logs.alarm_table import AlarmTable
     from horde.store.whole_file import whole_file
 
-    count, console = frames.check(), Console(stderr=True)
+    console = Console(stderr=True)
     with ExitStack() as stack:
         bar = Progress(console=console, transient=True, disable=not console.is_terminal)
         task, table = stack.enter_context(bar).add_task("Judging", total=count), None

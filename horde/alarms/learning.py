@@ -1,0 +1,128 @@
+"""Learn what is normal from stretches of a machine's sound running.
+
+Whatever is too rare in them to shape the tolerances, such as a start-up, becomes an exemption.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from horde.alarms.channels import Doubles
+from horde.alarms.detector import Detector
+from horde.alarms.exemptions import COUNT_MARGIN, NONE, exemption_of, merged
+from horde.alarms.joint_limits import learn_jointly, usual_size
+from horde.alarms.limits import (
+    DURATION,
+    HELD,
+    LEVEL,
+    RELATION,
+    TRACES,
+    Flags,
+    Limits,
+    Z,
+    blank_limits,
+)
+from horde.alarms.normal import Normal
+from horde.alarms.own_limits import (
+    MIN_READINGS,
+    STILL_TOLERANCE,
+    learn_own,
+    learn_rhythm,
+    learn_scale,
+)
+from horde.alarms.predicting import MEMORY, predict
+from horde.alarms.sample import BLOCK, Stretches
+from horde.errors import InvalidInput
+from horde.spec import Spec
+
+MIN_FRAMES = 200
+NEIGHBOURS = 128  # Predictions are made within groups of so many sensors' channels.
+CALIBRATION = 0.05  # Of a reading, but at most its standard deviation.
+LEVEL_DRIFT, RELATION_DRIFT = 5.0, 1.0  # In tolerances.
+_BATCH = 1024
+
+
+def learn_normal(stretches: Stretches, spec: Spec) -> Normal:
+    """Raise `InvalidInput` if the stretches hold too little."""
+    if (count := len(stretches.x)) < MIN_FRAMES:
+        raise InvalidInput(
+            f"{count:,} frames are too few to learn what is normal from. It takes {MIN_FRAMES} "
+            f"({MIN_FRAMES / spec.rate_hz:.3g} s at {spec.rate_hz:g} Hz), and better a few "
+            "thousand that show all that the machine usually does"
+        )
+    watched = np.flatnonzero(np.isfinite(stretches.x).sum(axis=0) >= MIN_READINGS)
+    channels, x = [stretches.channels[c] for c in watched], stretches.x.take(watched, axis=1)
+    if all(channel.is_command for channel in channels):
+        raise InvalidInput(
+            f"no number, array or category has the {MIN_READINGS} readings that it takes to learn "
+            "what is normal"
+        )
+    with threadpool_limits(1, "blas"):  # Or it would take the cores from a streaming robot.
+        limits = _learn_limits(stretches._replace(channels=channels, x=x.copy()), spec)
+    longest_gap = float(np.fmax.reduce(stretches.gaps, initial=1 / spec.rate_hz))
+    measured_hz = rate_of(stretches.gaps) or spec.rate_hz
+    normal = Normal(channels, limits, NONE, spec.rate_hz, measured_hz, longest_gap, stretches.seen)
+    starts = range(0, count, _BATCH)
+    batches = [(x[t : t + _BATCH], stretches.firsts[t : t + _BATCH]) for t in starts]
+    for _ in range(2):  # The second round finds what the first one's alarms hid.
+        normal = with_exemptions(normal, spec, batches)
+    durations = normal.exemptions[:, DURATION]
+    durations[durations >= COUNT_MARGIN * BLOCK / 2] *= stretches.seen / count  # Part went unseen.
+    return normal
+
+
+def with_exemptions(normal: Normal, spec: Spec, batches: Iterable[tuple[Doubles, Flags]]) -> Normal:
+    """Exempt every alarm in these readings and `firsts` of normal running."""
+    detector, table = Detector(normal, spec), normal.exemptions
+    for x, firsts in batches:
+        if ended := detector.judge_readings(x, firsts).ended:
+            table = merged([table, *map(exemption_of, ended)])
+    if detector.evidence.blamed.any():
+        table = merged([table, exemption_of(detector.evidence)])
+    return replace(normal, exemptions=table)
+
+
+def rate_of(gaps: Doubles) -> float | None:
+    """Return the frames a second, without pauses. Several frames may share a time."""
+    if not len(ticks := gaps[gaps > 0]):
+        return None
+    return float(1 / gaps[(gaps >= 0) & (gaps <= 3 * np.median(ticks))].mean())
+
+
+def _learn_limits(stretches: Stretches, spec: Spec) -> Limits:
+    channels, x = stretches.channels, stretches.x
+    parts = np.array([channel.part for channel in channels])
+    is_command = np.array([channel.is_command for channel in channels])
+    sensors, commands = np.flatnonzero(~is_command), np.flatnonzero(is_command)
+    groups = [np.r_[sensors[i : i + NEIGHBOURS], commands] for i in sensors[::NEIGHBOURS]]
+    limits = blank_limits(len(channels), len(groups), len(groups[0]))
+    limits.is_command[:], limits.is_excusable[:] = is_command, True
+    steps = np.array([learn_scale(limits, c, x[:, c], own, spec) for c, own in enumerate(channels)])
+    traces = np.empty((*x.shape, TRACES), np.float32)
+    predict(limits, x, stretches.firsts, np.zeros((len(channels), MEMORY)), traces)
+    for c, step in enumerate(steps):
+        learn_own(limits, c, traces[:, c].astype(float), step, stretches.seen / len(x))
+    for g, group in enumerate(groups):
+        learn_jointly(limits, g, group, parts != "is", traces, steps)
+    is_measured = (parts == "number") & limits.span.any(axis=1)
+    offsets = np.minimum(CALIBRATION * abs(limits.mean) / limits.scale, 1) * is_measured
+    for c in np.flatnonzero(is_measured).tolist():
+        _learn_offsets(limits, c, offsets)
+    for c in commands.tolist():  # One that was never given makes the task a new one.
+        usual = max(usual_size(traces[:, c, HELD].astype(float), 0.99), 1.0)
+        limits.activity[c] = usual if limits.span[c].any() else STILL_TOLERANCE
+    for c in sensors.tolist():
+        learn_rhythm(limits, c, traces[:, c, Z], stretches.steps, spec.rate_hz)
+    return limits
+
+
+def _learn_offsets(limits: Limits, c: int, offsets: Doubles) -> None:
+    """`offsets` are what an error of calibration would add to each channel's z."""
+    inputs = limits.weights[c].sum(axis=1) * offsets[limits.inputs[c]]
+    limits.calibration[c, LEVEL] = offsets[c]
+    limits.calibration[c, RELATION] = min(float(np.linalg.norm([offsets[c], *inputs])), 1.0)
+    for signal, drift in ((LEVEL, LEVEL_DRIFT), (RELATION, RELATION_DRIFT)):
+        if np.isfinite(tolerance := limits.tolerances[c, signal, 1]):
+            limits.drift[c, signal] = drift * tolerance

@@ -1,0 +1,317 @@
+"""Hold what `predict` found against the limits, and say what is to blame.
+
+Six signals are watched for each channel:
+
+    level     z                                      relation  its residual
+    noise     |its innovation|                       scatter   |its residual|
+    dropouts  1 where it is missing, else 0          motion    |its surprise|
+
+Each has moving averages, whose distance from their normal centre is divided by a tolerance. So are
+three counts: the readings in a row that were equal, the frames in a row without one, and those
+since its rhythm last swung. These are the scores, and the anomaly is the largest of them.
+
+A level or a noise that the predictions account for is only news. So is an offset that came slowly.
+No limit ever changes here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from horde.alarms.channels import Doubles
+from horde.alarms.limits import (
+    ABSENT,
+    AT_ODDS,
+    AVERAGE,
+    CHANNEL,
+    COUNTS,
+    DROPOUTS,
+    DURATION,
+    DWELL,
+    EXPECTED_MOVE,
+    HEIGHT,
+    HELD,
+    HIGH,
+    INNOVATION,
+    KEY,
+    LEVEL,
+    LOW,
+    MISSING,
+    MOTION,
+    NOISE,
+    NOISY,
+    OFF_BEAT,
+    RATES,
+    REACH,
+    RELATION,
+    RESIDUAL,
+    ROUNDING,
+    SCATTER,
+    SIGNALS,
+    STILL,
+    STUCK,
+    SURPRISE,
+    SYMPTOM,
+    SYMPTOMS,
+    UNEXPECTED,
+    Indices,
+    Limits,
+    Traces,
+    Z,
+    bounded,
+    compiler,
+    shrunk,
+)
+
+PERSISTENCE = 3  # Frames for which a score must last to count.
+RELEASE = 0.7  # An alarm ends at this share of the threshold, so that it does not flicker.
+CREEP = 1 / 1000  # The fastest that an offset is followed, in tolerances a frame.
+GAIN_ERROR = 0.04  # Between two machines of one kind, in what a relation foretells.
+NEWS = ("drift", "new task")
+_MOST_COUNTED, _BROKEN, _SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
+_CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
+_DISTURBED = 0.5  # The score from which a channel's exemptions hold.
+_LONGEST_IDLE = 32  # A prediction that has not been made for longer excuses nothing.
+_OUTSIDE = 0.1  # A level is news so far beyond its normal range, as a share of that.
+
+# What is kept of a signal, after its averages: its offset, its values so far, the frames since the
+# last, and its score.
+OFFSET, SEEN, IDLE, SCORE = range(len(RATES), len(RATES) + 4)
+
+
+class Scoring(NamedTuple):
+    """What one stream's frames so far mean for its next."""
+
+    signals: Doubles  # [channel, SIGNALS, SCORE + 1]
+    peaks: Doubles  # [channel]: see `_blame`.
+    runs: Doubles  # [channel, symptom]: the frames in a row with a score over RELEASE.
+    recent: Doubles  # The last few of the greatest scores, and then the anomaly.
+
+
+class Evidence(NamedTuple):
+    """What an alarm has shown so far."""
+
+    blamed: Doubles  # [channel]: the frames at which it was most to blame,
+    reach: Doubles  # and its greatest |z|.
+    suspected: Doubles  # [channel, symptom]: the frames at which it had that symptom,
+    heights: Doubles  # its greatest score,
+    durations: Doubles  # and its longest run.
+
+
+def new_scoring(channels: int) -> Scoring:
+    signals, runs = np.zeros((channels, SIGNALS, SCORE + 1)), np.zeros((channels, len(SYMPTOMS)))
+    return Scoring(signals, np.zeros(channels), runs, np.zeros(PERSISTENCE))
+
+
+def no_evidence(channels: int) -> Evidence:
+    return Evidence(*np.zeros((2, channels)), *np.zeros((3, channels, len(SYMPTOMS))))
+
+
+@compiler.inline
+def _past(x: float, offset: float, slack: float) -> float:
+    """Return how far x lies outside the range from 0 to the offset, widened by the slack."""
+    return x - min(max(x, min(offset, 0.0) - slack), max(offset, 0.0) + slack)
+
+
+@compiler.inner
+def _score(limits: Limits, c: int, signal: int, value: float, slack: float, own: Doubles) -> float:
+    """Take in a signal's value, if it has one. Return the furthest average, in tolerances.
+
+    While that is under 1, the offset follows: as the mean of all values within the calibration,
+    and by creeping within the drift.
+    """
+    own[IDLE] += 1.0
+    if value != value:
+        return float(own[SCORE])
+    deviation = bounded(value - limits.centres[c, signal], limits.bounds[c, signal])
+    own[SEEN], own[IDLE] = own[SEEN] + 1.0, 0.0
+    room, offset = limits.calibration[c, signal], own[OFFSET]
+    if abs(own[SCORE]) < 1.0 and limits.drift[c, signal]:
+        gap, tolerance = deviation - offset, limits.tolerances[c, signal, 1]
+        offset = min(max(offset + gap / own[SEEN], min(offset, -room)), max(offset, room))
+        furthest = max(room + limits.drift[c, signal], abs(offset))
+        offset += CREEP * min(max(gap, -tolerance), tolerance)
+        own[OFFSET] = min(max(offset, -furthest), furthest)
+    chance = _CHANCE * limits.tolerances[c, signal, 1] if abs(own[OFFSET]) <= room else 0.0
+    own[SCORE], offset = 0.0, shrunk(own[OFFSET], chance)
+    for r in range(len(RATES)):
+        own[r] += RATES[r] * (deviation - own[r])
+        score = _past(own[r], offset, slack) / limits.tolerances[c, signal, r]
+        if (abs(score) if signal in (LEVEL, RELATION) else score) > abs(own[SCORE]):
+            own[SCORE] = score
+    slowest = len(RATES) - 1  # It is kept low, or an alarm would outlast its fault by far.
+    own[slowest] = min(own[slowest], _SLOW_CAP * limits.tolerances[c, signal, slowest])
+    return float(own[SCORE])
+
+
+@compiler.inline
+def _examine(limits: Limits, c: int, now: Traces, signals: Doubles, scores: Doubles) -> int:
+    """Fill scores[SYMPTOMS] for one channel. Return which of NEWS it has, or −1."""
+    centre, level_signal = limits.centres[c, LEVEL], signals[LEVEL]
+    z = centre + shrunk(now[Z] - centre, now[ROUNDING])
+    if limits.is_driven[c] and abs(level_signal[SCORE]) < 1.0:  # It goes where it is driven.
+        if abs(z - centre) < limits.tolerances[c, LEVEL, 1] / 2:
+            level_signal[OFFSET] = z - centre
+        elif now[EXPECTED_MOVE] == now[EXPECTED_MOVE]:
+            level_signal[OFFSET] += now[EXPECTED_MOVE]
+    level = _score(limits, c, LEVEL, z, 0.0, level_signal)
+    noise = _score(limits, c, NOISE, abs(np.float64(now[INNOVATION])), 0.0, signals[NOISE])
+    slack = GAIN_ERROR * max(abs(now[HELD]), abs(now[AVERAGE])) * limits.is_excusable[c]
+    relation = _score(limits, c, RELATION, np.float64(now[RESIDUAL]), slack, signals[RELATION])
+    residual = _past(now[RESIDUAL], signals[RELATION, OFFSET], slack)
+    odds = max(abs(relation), _score(limits, c, SCATTER, abs(residual), 0.0, signals[SCATTER]))
+    motion = _score(limits, c, MOTION, abs(np.float64(now[SURPRISE])), 0.0, signals[MOTION])
+    is_missing = 1.0 if now[COUNTS + MISSING] else 0.0
+    dropouts = _score(limits, c, DROPOUTS, is_missing, 0.0, signals[DROPOUTS])
+
+    low, high = limits.span[c, 0], limits.span[c, 1]
+    beyond = max(low - centre - level_signal[1], centre + level_signal[1] - high)
+    is_outside = abs(level_signal[1]) > limits.tolerances[c, LEVEL, 1] or (
+        beyond > _OUTSIDE * (high - low) > 0.0 and limits.bounds[c, LEVEL] < np.inf
+    )
+    is_explained = limits.is_command[c] or limits.is_driven[c] or limits.inputs[c, 0] >= 0
+    news = -1
+    if noise > 1.0 or (is_outside and is_explained):
+        news = 1
+    elif is_outside or abs(signals[RELATION, 1]) > limits.tolerances[c, RELATION, 1]:
+        news = 0
+
+    if limits.is_excusable[c]:
+        if limits.inputs[c, 0] >= 0 and signals[RELATION, IDLE] <= _LONGEST_IDLE and odds <= 1.0:
+            level = min(max(level, -odds / 2), odds / 2)
+        if limits.group[c] >= 0 and signals[MOTION, IDLE] <= _LONGEST_IDLE and motion <= 1.0:
+            noise = min(noise, motion)
+    scores[HIGH], scores[LOW], scores[NOISY] = max(level, 0.0), max(-level, 0.0), noise
+    scores[STILL] = min(now[COUNTS + STUCK] / limits.patience[c, STUCK], _MOST_COUNTED)
+    scores[OFF_BEAT] = min(now[COUNTS + DWELL] / limits.patience[c, DWELL], _BROKEN)
+    absence = min(now[COUNTS + MISSING] / limits.patience[c, MISSING], _MOST_COUNTED)
+    scores[ABSENT], scores[AT_ODDS], scores[UNEXPECTED] = max(absence, dropouts), odds, motion
+    if limits.is_command[c]:
+        for s in range(len(scores)):
+            scores[s] = 0.0
+    return news
+
+
+@compiler.inline
+def _own_symptom(scores: Doubles) -> int:
+    """Return the strongest of those that involve no other channel."""
+    strongest = 0
+    for s in range(AT_ODDS):
+        if scores[s] > scores[strongest]:
+            strongest = s
+    return strongest
+
+
+@compiler.inline
+def _exempt(exemptions: Doubles, now: Traces, raw: Doubles, runs: Doubles, scores: Doubles) -> None:
+    for row in exemptions:
+        key, c, s = int(row[KEY]), int(row[CHANNEL]), int(row[SYMPTOM])
+        disturbance = 0.0
+        for symptom in range(len(SYMPTOMS)):
+            disturbance = max(disturbance, raw[key, symptom])
+        is_alike = disturbance > _DISTURBED and not abs(now[key, Z]) > row[REACH]
+        if is_alike and runs[c, s] <= row[DURATION]:
+            scores[c, s] = min(scores[c, s], raw[c, s] / row[HEIGHT])
+
+
+@compiler.inline
+def _blame(
+    limits: Limits, scores: Doubles, threshold: float, peaks: Doubles, suspicion: Doubles
+) -> tuple[int, int]:
+    """Return the channel most to blame, and its symptom.
+
+    A faulty sensor spoils its neighbours' predictions too, so a symptom of its own comes first.
+    Failing that, a channel is the more suspect, the more of the relations that rest on it are
+    broken, and the nearer it has come to a symptom of its own since they broke. Motion comes last.
+    """
+    culprit = symptom = mover = suspect = 0
+    for c in range(len(scores)):
+        s = _own_symptom(scores[c])
+        own, odds = scores[c, s], scores[c, AT_ODDS]
+        if own > scores[culprit, symptom] or limits.is_command[culprit]:
+            culprit, symptom = c, s
+        if scores[c, UNEXPECTED] > scores[mover, UNEXPECTED]:
+            mover = c
+        peaks[c] = max(own, peaks[c]) if odds > RELEASE else own
+        suspicion[c] = min(odds, _BROKEN) * (1.0 + peaks[c]) + 0.1 * odds
+    if scores[culprit, symptom] > threshold:
+        return culprit, symptom
+    for c in range(len(scores)):
+        other = limits.inputs[c, 0]
+        if other >= 0:
+            broken = min(scores[other, AT_ODDS], _BROKEN)
+            suspicion[other] += 0.5 * (min(scores[c, AT_ODDS], broken) - 0.5 * broken)
+    for c in range(len(scores)):
+        if suspicion[c] > suspicion[suspect]:
+            suspect = c
+    if scores[suspect, AT_ODDS] > scores[culprit, symptom]:
+        culprit, symptom = suspect, AT_ODDS
+    if scores[culprit, symptom] < min(scores[mover, UNEXPECTED], threshold):
+        return mover, UNEXPECTED
+    return culprit, symptom
+
+
+@compiler.entry
+def score(
+    limits: Limits,
+    exemptions: Doubles,
+    traces: Traces,
+    state: Scoring,
+    evidence: Evidence,
+    anomalies: Doubles,
+    findings: Indices,
+) -> int:
+    """Judge frames up to the first after an alarm, or else all. Return how many that were.
+
+    findings[frame] gets the channel most to blame and its symptom, then a channel with news and
+    which of NEWS that is, or −1.
+    """
+    raw, scores = np.empty_like(state.runs), np.empty_like(state.runs)
+    suspicion, recent, runs = np.empty_like(state.peaks), state.recent, state.runs
+    for t in range(len(traces)):
+        worst, threshold = 0.0, RELEASE if recent[-1] > 1.0 else 1.0
+        findings[t, 2] = findings[t, 3] = -1
+        for c in range(len(raw)):
+            news = _examine(limits, c, traces[t, c], state.signals[c], raw[c])
+            if news > findings[t, 3] or (news >= 0 and limits.is_command[c]):
+                findings[t, 2], findings[t, 3] = c, news
+            for s in range(len(SYMPTOMS)):
+                runs[c, s] = (runs[c, s] + 1.0) * (raw[c, s] > RELEASE)
+                scores[c, s], worst = raw[c, s], max(worst, raw[c, s])
+        if worst > RELEASE and len(exemptions):
+            _exempt(exemptions, traces[t], raw, runs, scores)
+            worst = 0.0
+            for c in range(len(raw)):
+                for s in range(len(SYMPTOMS)):
+                    worst = max(worst, scores[c, s])
+        lasting = worst
+        for i in range(PERSISTENCE - 1):
+            lasting = min(lasting, recent[i])
+            recent[i] = recent[i + 1] if i < PERSISTENCE - 2 else worst
+        anomalies[t] = recent[-1] = lasting / threshold
+        culprit, symptom = _blame(limits, scores, threshold, state.peaks, suspicion)
+        findings[t, 0], findings[t, 1] = culprit, symptom
+        if recent[-1] <= 1.0:
+            if threshold < 1.0:
+                return t + 1
+            continue
+        evidence.blamed[culprit] += 1.0
+        for c in range(len(raw)):
+            own = symptom if c == culprit else _own_symptom(scores[c])
+            evidence.suspected[c, own] += c == culprit or scores[c, own] > 1.0
+            if abs(traces[t, c, Z]) > evidence.reach[c]:
+                evidence.reach[c] = abs(traces[t, c, Z])
+            for s in range(len(SYMPTOMS)):
+                evidence.heights[c, s] = max(evidence.heights[c, s], raw[c, s])
+                evidence.durations[c, s] = max(evidence.durations[c, s], runs[c, s])
+    return len(traces)
+
+
+@compiler.entry
+def smooth(values: Doubles, rate: float) -> Doubles:
+    """Return a moving average that begins at zero, as those of `score` do."""
+    averages, average = np.empty(len(values)), 0.0
+    for t in range(len(values)):
+        average += rate * (values[t] - average)
+        averages[t] = average
+    return averages
