@@ -1,5 +1,6 @@
 """`horde serve`: learn from a robot's stream, and answer over HTTP and WebSocket."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,6 +48,15 @@ def serve(
             metavar="FILE.horde", help="Raise alarms against this model's normal running."
         ),
     ] = None,
+    notify: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="URL",
+            envvar="HORDE_NOTIFY",
+            help="Tell of each alarm's start and end by webhook, mail, MQTT or chat. "
+            "May be repeated.",
+        ),
+    ] = None,
     host: Annotated[
         str, _option(_NETWORK, "Where to listen. Anywhere but loopback needs a token.")
     ] = "127.0.0.1",
@@ -90,9 +100,13 @@ def serve(
     from horde.spec import load_spec
     from horde.store.model_file import ModelFile, is_model
     from horde_api.server import Access, Server, garbage
+    from horde_api.server.notify import Notifier
 
     if no_data and data is not None:
         raise InvalidInput("--data and --no-data were both given; leave one out")
+    if notify and normal is None:
+        raise InvalidInput("--notify tells of alarms, and there are none without --normal")
+    notifier = Notifier(notify or ())
     folder = None if no_data else data or Path("horde-data")
     loaded = ModelFile(spec, memory) if is_model(spec) else load_spec(spec)
     given = {"log_limit": log_limit, "checkpoint_every": checkpoint_every, "memory": memory}
@@ -102,6 +116,7 @@ def serve(
         from horde import Horde
 
         horde = Horde(loaded, threads, folder, ray, shards, frozen=frozen, normal=normal, **options)
+        horde.on_alarm(notifier.tell)
         garbage.freeze()
         return horde
 
@@ -124,7 +139,8 @@ def serve(
         fate = f"is kept in {access.token_file}" if folder else "lasts until the server stops"
         say(f"A token is needed, and HORDE_TOKEN is not set. That one {fate}.")
     say(f"Starting on {host} port {server.port}. The first start compiles, and takes longer.")
-    server.run(announce, lambda: say("Stopping. Another Ctrl-C ends it at once."))
+    with closing(notifier):
+        server.run(announce, lambda: say("Stopping. Another Ctrl-C ends it at once."))
     say("Stopped." if folder is None else "Saved and stopped.")
 
 

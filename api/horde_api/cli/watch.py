@@ -13,10 +13,11 @@ from horde_api.cli.remote import AsJson, Match, Url, cell, connect
 
 if TYPE_CHECKING:
     from rich.table import Table
+    from rich.text import Text
 
     from hordeclient import Update
 
-FRAME_LINES = 5  # What the title, the header and the caption take of the screen.
+FRAME_LINES = 6  # What the title, the header and the caption take of the screen.
 
 
 def watch(
@@ -41,6 +42,8 @@ def _print_lines(updates: Iterable["Update"]) -> None:
     for update in updates:
         predictions = update.predictions
         line = vars(update) | {"predictions": dict(predictions)}
+        if predictions.anomaly is not None:
+            line |= {key: getattr(predictions, key) for key in ("anomaly", "alarm", "blame")}
         if predictions.q:
             line |= {"q": predictions.q, "best": predictions.best}
         # NaN is not JSON, and a missing sensor may arrive as one.
@@ -55,13 +58,25 @@ def _show_table(updates: Iterable["Update"]) -> None:
             live.update(_table(update, max(1, live.console.height - FRAME_LINES)), refresh=True)
 
 
+def _title(update: "Update") -> "Text":
+    predictions, title = update.predictions, cell(f"Step {update.step:,}")
+    if predictions.alarm:
+        title.append(" · ").append("ALARM: ", "bold red")
+        title.append(cell(predictions.blame or "the robot is silent"))
+    elif predictions.anomaly is not None:
+        title.append(" · no alarm")
+    if predictions.anomaly is not None:
+        title.append(f" · anomaly {predictions.anomaly:.2f}")
+    return title
+
+
 def _table(update: "Update", rows: int) -> "Table":
     from rich.table import Table
 
     predictions = update.predictions
     actions = list(next(iter(predictions.q.values()), ()))
-    table = Table(title=f"Step {update.step:,}", title_justify="left", box=None, pad_edge=False)
-    table.add_column("question", no_wrap=True, min_width=24)
+    table = Table(title=_title(update), title_justify="left", box=None, pad_edge=False)
+    table.add_column("question", no_wrap=True, min_width=24 if predictions.anomaly is None else 44)
     for heading in ("prediction", *actions):
         table.add_column(cell(heading), justify="right", min_width=8)
     for name in predictions.names[:rows]:

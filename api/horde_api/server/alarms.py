@@ -23,5 +23,5 @@ def alarm_metrics(status: Mapping[str, Any]) -> Iterator[Metric]:
     yield CounterMetricFamily("horde_alarms", "Alarms begun since the start.", status["alarms"])
     blame = GaugeMetricFamily("horde_blame", "1 during an alarm.", labels=["sensor", "symptom"])
     if status["alarm"]:  # Or there would be a series for every sensor.
-        blame.add_metric([status["blame"], status["symptom"]], 1)
+        blame.add_metric([status["blame"] or "", status["symptom"]], 1)
     yield blame

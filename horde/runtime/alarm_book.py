@@ -1,0 +1,178 @@
+"""A horde's alarms as users see them: bounded in number, stored, and marked."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from horde.alarms.channels import Doubles
+from horde.alarms.clip import FORESEEN, READING, STEP, TIME, USUAL, Clip
+from horde.alarms.episodes import CLIP_POINTS, SILENT, AlarmEpisode, culprits_of
+from horde.alarms.exemptions import COUNT_MARGIN, NONE, exemption_of
+from horde.alarms.limits import CHANNEL, EXEMPTION, KEY, SYMPTOMS, UNEXPECTED
+from horde.alarms.normal import Normal
+from horde.errors import Conflict, UnknownAlarm
+from horde.questions.predictions import plain
+from horde.schema import checks
+from horde.store.alarms import AlarmShelf, DetectorState, StoredAlarm
+
+STATES = ("open", "acknowledged", "normal")
+MOST_ALARMS, MOST_BYTES = 1000, 32 << 20
+MOST_MARKS = 100
+_MOST_CULPRITS = 8
+
+
+class AlarmBook:
+    """The oldest alarms make room for new ones, unless they last or are marked normal."""
+
+    def __init__(self, shelf: AlarmShelf | None) -> None:
+        self._shelf = shelf
+        self._alarms = {each.fields["id"]: each for each in (shelf.alarms() if shelf else ())}
+        self._unsaved: set[int] = set()
+
+    def newest_first(self) -> list[dict[str, Any]]:
+        return [dict(each.fields) for each in reversed(self._alarms.values())]
+
+    def lasting(self) -> list[dict[str, Any]]:
+        return [each.fields for each in self._alarms.values() if each.fields["end"] is None]
+
+    def fields(self, id: int) -> dict[str, Any]:
+        if type(id) is not int or id not in self._alarms:
+            raise UnknownAlarm(f"no alarm has the id {checks.shown(id)}; `alarms` lists those kept")
+        return self._alarms[id].fields
+
+    def details(self, id: int) -> dict[str, Any]:
+        return dict(json.loads(self._alarms[id].details))
+
+    def enter(self, episode: AlarmEpisode, normal: Normal) -> dict[str, Any]:
+        """Add an episode or bring it up to date, and return its fields."""
+        if not episode.id:
+            episode.id = next(reversed(self._alarms), 0) + 1
+        known = self._alarms[episode.id].fields if episode.id in self._alarms else {}
+        culprits = culprits_of(episode, normal)[:_MOST_CULPRITS]
+        fields = {
+            "id": episode.id,
+            "robot": None,
+            "start": episode.start,
+            "end": None if episode.is_open else episode.end,
+            "start_step": episode.first,
+            "end_step": None if episode.is_open else episode.last,
+            "peak": episode.peak,
+            "blame": culprits[0].sensor if culprits else None,
+            "symptom": culprits[0].symptom if culprits else SILENT,
+            "state": known.get("state", "open"),
+            "raised": known.get("raised", time.time()),
+            "culprits": [dict(zip(each._fields[:3], each, strict=False)) for each in culprits],
+        }
+        details: dict[str, Any] = {"last": [episode.last, episode.end], "plots": []}
+        if episode.clip and episode.evidence:
+            moments, values = episode.clip.arrays()
+            details |= {
+                "steps": moments[:, STEP].astype(int).tolist(),
+                "times": plain(moments[:, TIME]),
+            }
+            details["plots"] = [
+                plot_of(normal, c, symptom, values) for _, symptom, _, c in culprits
+            ]
+            rows = exemption_of(episode.evidence, states=True, lasting=episode.is_open)
+            details["exemption"] = _by_title(rows, normal)
+            if known.get("state") == "normal":  # It allows what it did when it was marked.
+                details["exemption"] = self.details(episode.id)["exemption"]
+        self._alarms[episode.id] = StoredAlarm(fields, json.dumps(details).encode())
+        self._unsaved.add(episode.id)
+        if not known:
+            self._make_room()
+        return fields
+
+    def _make_room(self) -> None:
+        size = sum(len(each.details) for each in self._alarms.values())
+        for id, (fields, details) in list(self._alarms.items())[:-1]:
+            if len(self._alarms) <= MOST_ALARMS and size <= MOST_BYTES:
+                break
+            if fields["end"] is not None and fields["state"] != "normal":
+                size -= len(details)
+                del self._alarms[id]
+                self._unsaved.add(id)
+
+    def resume(self, id: int, normal: Normal) -> AlarmEpisode:
+        """Return the episode of an alarm that lasts, without its evidence."""
+        fields, details = self.fields(id), self.details(id)
+        last, end = details["last"]
+        episode = AlarmEpisode(fields["start_step"], last, fields["start"], end, fields["peak"])
+        episode.id = id
+        if details["plots"]:
+            titles = [channel.title for channel in normal.channels]
+            values = np.full((len(details["steps"]), 3, len(titles)), np.nan)
+            for plot in details["plots"]:
+                lines = np.array([plot["readings"], plot["expected"], plot["expected"]], float)
+                values[..., titles.index(plot["title"])] = lines.T
+            episode.clip = Clip(CLIP_POINTS)
+            episode.clip.add(np.column_stack([details["steps"], details["times"]]), values)
+        return episode
+
+    def abandon(self, id: int) -> None:
+        """End an alarm where it was last seen, since it cannot be followed any further."""
+        fields = self.fields(id)
+        fields["end_step"], fields["end"] = self.details(id)["last"]
+        self._unsaved.add(id)
+
+    def set_state(self, id: int, state: str) -> None:
+        if state not in STATES:
+            raise checks.refusal("state", f"one of {', '.join(STATES)}", state)
+        others = [each for each in self._marked() if each != id]
+        if state == "normal" and len(others) >= MOST_MARKS:
+            raise Conflict(
+                f"{MOST_MARKS} alarms are marked normal, which is the limit; take a mark back, or "
+                "learn what is normal again, from recordings that show this behaviour"
+            )
+        self.fields(id)["state"] = state
+        self._unsaved.add(id)
+
+    def _marked(self) -> list[int]:
+        return [id for id, each in self._alarms.items() if each.fields["state"] == "normal"]
+
+    def exemptions(self, normal: Normal) -> tuple[Doubles, float]:
+        """Return what the marks allow: a table of exemptions, and the seconds of a silence."""
+        tables, silence = [NONE], 0.0
+        for id in self._marked():
+            details = self.details(id)
+            if "exemption" in details:
+                tables.append(_by_index(details["exemption"], normal))
+            else:
+                silence = max(silence, details["last"][1] - self.fields(id)["start"])
+        return np.concatenate(tables), COUNT_MARGIN * silence
+
+    def save(self, state: DetectorState | None) -> None:
+        """Raise StorageError if the disk refuses. The next call then tries it all again."""
+        if self._shelf:
+            kept = [self._alarms[id] for id in self._unsaved if id in self._alarms]
+            self._shelf.write(kept, self._unsaved - self._alarms.keys(), state)
+        self._unsaved = set()
+
+
+def plot_of(normal: Normal, c: int, symptom: str, values: Doubles) -> dict[str, Any]:
+    """Return one channel of a clip's values, with the expectation that its symptom departs from."""
+    limits, is_motion = normal.limits, symptom == SYMPTOMS[UNEXPECTED]
+    return {
+        "title": normal.channels[c].title,
+        "range": (limits.mean[c] + limits.scale[c] * limits.span[c]).tolist(),
+        "readings": plain(values[:, READING, c]),
+        "expected": plain(values[:, FORESEEN if is_motion else USUAL, c]),
+    }
+
+
+def _by_title(rows: Doubles, normal: Normal) -> dict[str, Any]:
+    """Name the channels, so that a mark outlasts a change of what is normal."""
+    used, numbers = np.unique(rows[:, [KEY, CHANNEL]], return_inverse=True)
+    rows[:, [KEY, CHANNEL]] = numbers.reshape(-1, 2)
+    return {"titles": [normal.channels[int(c)].title for c in used], "rows": rows.round(3).tolist()}
+
+
+def _by_index(stored: Mapping[str, Any], normal: Normal) -> Doubles:
+    known = {channel.title: c for c, channel in enumerate(normal.channels)}
+    channels = np.array([known.get(title, -1) for title in stored["titles"]])
+    rows = np.array(stored["rows"], float).reshape(-1, EXEMPTION)
+    rows[:, [KEY, CHANNEL]] = channels[rows[:, [KEY, CHANNEL]].astype(int)]
+    return rows[(rows[:, [KEY, CHANNEL]] >= 0).all(axis=1)]
