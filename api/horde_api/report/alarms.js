@@ -1,94 +1,122 @@
 // The report of `horde detect`: the timeline, the alarms, and the sensors to blame.
 
+import { area, drawSensors, drawStrip, remarkOn } from "../dashboard/static/shared/alarm_plot.js";
 import { byId, colour, element, withCode, write } from "../dashboard/static/shared/dom.js";
 import { count, title } from "../dashboard/static/shared/format.js";
-import { axis, draw, line } from "../dashboard/static/shared/plot.js";
-import { data, loadPlotly, series } from "./embedded.js";
+import { line } from "../dashboard/static/shared/plot.js";
+import { data, loadPlotly } from "./embedded.js";
 
 const MOST_SHADED = 500;
+const AXES = {
+  step: { tickformat: ",d", tickprefix: "step " },
+  seconds: { tickformat: ",.12~g", ticksuffix: " s" },
+  clock: { type: "date", tickformat: "%H:%M:%S" },
+  days: { type: "date", tickformat: "%H:%M, day %-j" },
+};
 let listed = 50;
+let plotted = 12;
 
-const anomaly = series(data.anomaly);
-const steps = anomaly.map((_, i) => Math.min((i + 0.5) * data.stride + 0.5, data.frames));
+/** The chosen alarm is in the address, so that Back undoes the choice. */
+const chosen = () => data.episodes[new URLSearchParams(location.hash.slice(1)).get("alarm") - 1];
 
-/** A rectangle behind the lines, across the plot in whichever direction has no `bounds`. */
-function area(tint, bounds) {
-  const across = "x0" in bounds ? { yref: "paper", y0: 0, y1: 1 } : { xref: "paper", x0: 0, x1: 1 };
-  const look = { fillcolor: colour(tint), line: { color: colour(tint), width: 1 }, opacity: 0.18 };
-  return { type: "rect", layer: "below", ...look, ...across, ...bounds };
+/** The longest of the episodes that are in view, as spans to shade. */
+function spansOf(episodes, [from, to]) {
+  const spans = episodes.map(({ span }) => span).filter(([start, end]) => end >= from && start <= to);
+  return spans.sort((a, b) => b[1] - b[0] - (a[1] - a[0])).slice(0, MOST_SHADED);
 }
 
-function plot(node, traces, [first, last], episodes, shape, yaxis = {}) {
-  const inView = episodes.filter((episode) => episode.last >= first && episode.first <= last);
-  const longest = inView.sort((a, b) => b.last - b.first - (a.last - a.first)).slice(0, MOST_SHADED);
-  const shaded = longest.map((each) => area("bad", { x0: each.first - 0.5, x1: each.last + 0.5 }));
-  const xaxis = axis({ range: [first, last], tickformat: "d" });
-  // A margin of one width for all, so that the plots' steps line up.
-  const layout = { xaxis, yaxis: axis({ automargin: false, ...yaxis }), shapes: [...shaded, shape] };
-  draw(node, traces, { ...layout, margin: { l: 64, r: 14, t: 6, b: 26 } });
+/** The first and the last point to draw: an episode, with as much again on either side. */
+function pointsOf(episode) {
+  if (!episode) return [0, data.x.length - 1];
+  const [first, last] = [episode.first, episode.last].map((step) => Math.floor((step - 1) / data.stride));
+  const margin = Math.max(last - first, 30);
+  return [Math.max(first - margin, 0), Math.min(last + margin, data.x.length - 1)];
 }
 
-/** Draw the whole recording, or one episode with as much again on either side. */
-async function view(episode) {
-  const margin = episode && Math.max(episode.last - episode.first, 30 * data.stride);
-  const range = episode
-    ? [Math.max(episode.first - margin, 1), Math.min(episode.last + margin, data.frames)]
-    : [1, data.frames];
-  const cut = (values) => values.filter((_, i) => steps[i] >= range[0] && steps[i] <= range[1]);
-  const sensors = data.sensors.filter(({ channel }) => episode?.channels.includes(channel) ?? true);
+/** Each sensor that is blamed in these episodes, once. */
+function culpritsOf(episodes) {
+  const culprits = new Map();
+  for (const { culprits: own, span } of episodes) {
+    for (const culprit of own) {
+      const { title } = data.sensors[culprit.plot];
+      if (!culprits.has(title)) culprits.set(title, { ...culprit, remarks: new Set(), episodes: [] });
+      culprits.get(title).remarks.add(remarkOn(culprit));
+      culprits.get(title).episodes.push({ span });
+    }
+  }
+  return [...culprits.values()];
+}
+
+async function view() {
+  const episode = chosen();
+  const [first, last] = pointsOf(episode);
+  const cut = (values) => values.slice(first, last + 1);
+  const culprits = culpritsOf(episode ? [episode] : data.episodes);
+  const shown = episode ? culprits : culprits.slice(0, plotted);
+  listEpisodes();
   byId("whole").hidden = !episode;
-  byId("sensors-section").hidden = !sensors.length;
+  byId("sensors-section").hidden = !culprits.length;
+  byId("sensors-more").hidden = shown.length === culprits.length;
+  write(byId("sensors-more"), `Show all ${count(culprits.length)} sensors`);
+  write(byId("sensors-title"), `The sensors to blame${episode ? ` for the alarm at ${episode.cells.start}` : ""}`);
   await loadPlotly();
 
+  const [x, range] = [cut(data.x), [data.x[first], data.x[last]]];
+  const xaxis = { ...AXES[data.axis], range };
   const dotted = { color: colour("bad"), width: 1, dash: "dot" };
   const threshold = { type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: dotted };
-  const trace = line("Anomaly", cut(steps), cut(anomaly), "return", { width: 1.5 });
-  const heights = { range: [0, 1.1 * Math.max(1.2, ...cut(anomaly))] };
-  plot(byId("timeline"), [trace], range, data.episodes, threshold, heights);
+  const shaded = spansOf(data.episodes, range).map(([x0, x1]) => area("bad", { x0, x1 }));
+  const trace = line("Anomaly", x, cut(data.anomaly), "return", { width: 1.5 });
+  const heights = { range: [0, 1.1 * Math.max(1.2, ...trace.y)] };
+  drawStrip(byId("timeline"), [trace], xaxis, [...shaded, threshold], heights);
 
-  for (const old of byId("sensors").querySelectorAll(".strip")) Plotly.purge(old);
-  byId("sensors").replaceChildren();
-  for (const { channel, name, normal, lows, highs } of sensors) {
-    const node = element("div", { class: "strip", role: "img", "aria-label": `Plot of ${name}` });
-    byId("sensors").append(element("h3", {}, name), node);
-    // Down to each stretch's least reading and up to its greatest, so that no spike is lost.
-    const tops = cut(series(highs));
-    const y = cut(series(lows)).flatMap((low, i) => [low, tops[i]]);
-    const readings = line("Reading", cut(steps).flatMap((x) => [x, x]), y, "prediction", { width: 1 });
-    const own = data.episodes.filter(({ channels }) => channels.includes(channel));
-    plot(node, [readings], range, own, area("good", { y0: normal[0], y1: normal[1] }));
-  }
+  const plots = shown.map(({ plot, remarks, episodes }) => {
+    const { readings, expected, ...sensor } = data.sensors[plot];
+    const lines = { x, readings: cut(readings), expected: cut(expected) };
+    return { ...sensor, ...lines, remark: [...remarks].join(" "), spans: spansOf(episodes, range) };
+  });
+  drawSensors(byId("sensors"), plots, xaxis);
 }
 
-function episodeRow(episode) {
+function episodeRow(episode, i) {
   const cells = Object.values(episode.cells).map((text) => element("td", {}, text));
-  const row = element("tr", { tabindex: 0 }, ...cells);
-  row.addEventListener("click", () => view(episode).then(() => byId("conclusion").scrollIntoView()));
+  const row = element("tr", { tabindex: 0, "aria-current": episode === chosen() }, ...cells);
+  row.addEventListener("click", () => (location.hash = `alarm=${i + 1}`));
   row.addEventListener("keydown", ({ key }) => key === "Enter" && row.click());
   return row;
 }
 
 function listEpisodes() {
-  const titles = Object.keys(data.episodes[0].cells);
+  if (!data.episodes.length) return;
+  const [titles, at] = [Object.keys(data.episodes[0].cells), data.episodes.indexOf(chosen())];
   const head = element("tr", {}, ...titles.map((key) => element("th", { scope: "col" }, title(key))));
+  listed = Math.max(listed, at + 1);
   const rows = data.episodes.slice(0, listed).map(episodeRow);
   byId("episodes").replaceChildren(element("thead", {}, head), element("tbody", {}, ...rows));
   byId("episodes").style.setProperty("--names", titles.length - 3);
   byId("episodes-more").hidden = listed >= data.episodes.length;
   write(byId("episodes-more"), `Show all ${count(data.episodes.length)}`);
+  rows[at]?.focus({ preventScroll: true });
 }
 
 write(byId("facts"), data.facts);
 write(byId("conclusion"), data.conclusion);
 byId("conclusion").dataset.tone = data.episodes.length ? "bad" : "good";
-write(byId("spacing"), data.stride > 1 ? `Each point is the greatest of ${count(data.stride)} steps.` : "");
+write(byId("spacing"), data.stride > 1 ? `Each point is the oddest of ${count(data.stride)} steps.` : "");
 byId("notes").replaceChildren(...data.notes.map((note) => element("li", {}, ...withCode(note))));
 byId("notes-section").hidden = !data.notes.length;
 byId("episodes-section").hidden = !data.episodes.length;
-byId("whole").addEventListener("click", () => view());
+byId("whole").addEventListener("click", () => (location.hash = "all"));
 byId("episodes-more").addEventListener("click", () => {
   listed = Infinity;
   listEpisodes();
 });
-if (data.episodes.length) listEpisodes();
+byId("sensors-more").addEventListener("click", () => {
+  plotted = Infinity;
+  view();
+});
+addEventListener("hashchange", async () => {
+  await view();
+  if (chosen()) byId(chosen().culprits.length ? "sensors-section" : "timeline").scrollIntoView({ block: "nearest" });
+});
 view();

@@ -1,22 +1,25 @@
 """What `horde detect` prints, and the page that its `--report` writes."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from horde.alarms.channels import Doubles
+from horde.alarms.clip import READING, STEP, TIME
 from horde.logs.clock import DAY
-from horde.logs.detect import AlarmEpisode, Detection
+from horde.logs.detect import Detection, FoundAlarm
+from horde.logs.recording import some
+from horde.runtime.alarm_book import plot_of
+from horde_api.report.moments import is_date
 from horde_api.report.single_file import Series, single_file
 from horde_api.report.terminal import plain_console, print_notes, printable
 
-_DATES = (1e9, 1e10)  # Seconds since 1970 that are surely a date, from 2001 on.
-_MOST_NAMED, _MOST_PLOTTED = 4, 12
-_PARTS = {"number": "{}", "sin": "sine of {}", "cos": "cosine of {}", "is": "{} is {!r}"}
+_MOST_NAMED, _MOST_DETAILS = 4, 8
 
 
 def print_episodes(found: Detection, recordings: Sequence[str]) -> None:
@@ -31,83 +34,97 @@ def print_episodes(found: Detection, recordings: Sequence[str]) -> None:
         console.print(table)
         console.print()
     console.print(f"{_conclusion(found)} {_facts(found)}", soft_wrap=True)
-    print_notes(console, found.notes)
+    culprits = (each for episode in found.episodes for each in episode.culprits[:_MOST_NAMED])
+    details = dict.fromkeys(f"{each.sensor} {each.detail}" for each in culprits if each.detail)
+    print_notes(console, [*list(details)[:_MOST_DETAILS], *found.notes])
 
 
-def alarms_page(found: Detection, recordings: Sequence[str]) -> str:
-    series, frames_blamed = Series(), Counter[int]()
-    for episode in found.episodes:
-        frames_blamed.update({each.channel: _length(episode) for each in episode.culprits})
-    data = {
+def alarms_page(found: Detection, recordings: Sequence[str], normal: Sequence[str]) -> str:
+    moments, values = found.timeline.arrays()
+    axis, x, span_of = _axis(moments, is_one=not recordings[1:])
+    plots: dict[tuple[int, str], int] = {}  # Their numbers, by channel and symptom.
+    episodes = [
+        {
+            "first": episode.first,
+            "last": episode.last,
+            "span": span_of(episode),
+            "cells": _cells(episode, recordings),
+            "culprits": [
+                each._asdict()
+                | {"plot": plots.setdefault((each.channel, each.symptom), len(plots))}
+                for each in episode.culprits
+            ],
+        }
+        for episode in found.episodes
+    ]
+    data: dict[str, Any] = {
         "conclusion": _conclusion(found),
-        "facts": _facts(found),
+        "facts": _facts(found, f" in {some(normal)}"),
         "notes": found.notes,
-        "frames": found.frames,
         "stride": found.timeline.stride,
-        "anomaly": series.add(found.timeline.highs[:, -1]),
-        "episodes": [
-            {
-                "first": episode.first,
-                "last": episode.last,
-                "cells": _cells(episode, recordings),
-                "channels": [each.channel for each in episode.culprits],
-            }
-            for episode in found.episodes
-        ],
-        "sensors": [_sensor(found, c, series) for c, _ in frames_blamed.most_common(_MOST_PLOTTED)],
+        "axis": axis,
+        "x": x.tolist(),
+        "anomaly": values[:, READING, -1].round(4).tolist(),
+        "episodes": episodes,
+        "sensors": [plot_of(found.normal, c, symptom, values) for c, symptom in plots],
     }
-    return single_file("alarms", recordings, data, series)
+    return single_file("alarms", recordings, data, Series())
 
 
-def _sensor(found: Detection, c: int, series: Series) -> dict[str, Any]:
-    """A wild reading is drawn at the edge, or it would take all of a line's 16 bits."""
-    channel, limits, timeline = found.normal.channels[c], found.normal.limits, found.timeline
-    mean, scale = limits.mean[c], limits.scale[c]
-    edges = mean - 1000 * scale, mean + 1000 * scale
-    return {
-        "channel": c,
-        "name": _PARTS[channel.part].format(channel.name, channel.value),
-        "normal": (mean + scale * limits.span[c]).tolist(),
-        "lows": series.add(timeline.lows[:, c].clip(*edges)),
-        "highs": series.add(timeline.highs[:, c].clip(*edges)),
-    }
+def _axis(
+    moments: Doubles, is_one: bool
+) -> tuple[str, Doubles, Callable[[FoundAlarm], tuple[float, float]]]:
+    """Return the kind of axis, each point's place on it, and what gives an alarm's.
 
-
-def _length(episode: AlarmEpisode) -> int:
-    return episode.last - episode.first + 1
-
-
-def _conclusion(found: Detection) -> str:
-    count, frames = len(found.episodes), sum(map(_length, found.episodes))
-    if not count:
-        return f"No alarm in {found.frames:,} frames."
-    return f"{count:,} alarm{'s' * (count > 1)}, over {frames:,} of {found.frames:,} frames."
-
-
-def _facts(found: Detection) -> str:
-    count = len({channel.name for channel in found.normal.channels})
+    It has the table's times, unless they begin again. Dates are milliseconds from the first day.
+    """
+    times = moments[:, TIME]
+    if not is_one or (np.diff(times) < 0).any():
+        return "step", moments[:, STEP], lambda alarm: (alarm.first - 0.5, alarm.last + 0.5)
+    if not is_date(times[0]):
+        return "seconds", times, lambda alarm: (alarm.start, alarm.end)
+    midnight = float(times[0] // DAY * DAY)
     return (
-        f"Watched {count:,} sensor{'s' * (count > 1)}, against {found.normal.frames:,} frames of "
-        "normal running."
+        "clock" if times[-1] - times[0] < DAY else "days",
+        1000 * (times - midnight),
+        lambda alarm: (1000 * (alarm.start - midnight), 1000 * (alarm.end - midnight)),
     )
 
 
-def _cells(episode: AlarmEpisode, recordings: Sequence[str]) -> dict[str, str]:
+def _conclusion(found: Detection) -> str:
+    count = len(found.episodes)
+    if not count:
+        return f"No alarm in {found.frames:,} frames."
+    # Of a silence, only the frame that ends it is an alarm.
+    frames = sum(each.last - each.first + bool(each.culprits) for each in found.episodes)
+    return f"{count:,} alarm{'s' * (count > 1)}, over {frames:,} of {found.frames:,} frames."
+
+
+def _facts(found: Detection, source: str = "") -> str:
+    count = len({channel.name for channel in found.normal.channels if not channel.is_command})
+    return (
+        f"Watched {count:,} sensor{'s' * (count > 1)}, against {found.normal.frames:,} frames of "
+        f"normal running{source}."
+    )
+
+
+def _cells(episode: FoundAlarm, recordings: Sequence[str]) -> dict[str, str]:
     named = [f"{each.sensor} ({each.symptom})" for each in episode.culprits[:_MOST_NAMED]]
     more = len(episode.culprits) - len(named)
+    silence = f"silent: no rows for {episode.end - episode.start:,.0f} s"
     return {
         **({"recording": episode.recording} if recordings[1:] else {}),
         "start": _moment(episode.start, episode.origin),
         "end": _moment(episode.end, episode.origin) + " (still on)" * episode.is_open,
         "steps": f"{episode.first}-{episode.last}",
         "peak": f"{max(episode.peak, 1.1):.1f}",
-        "to blame": ", ".join(named) + (f" and {more:,} more" if more else ""),
+        "to blame": (", ".join(named) or silence) + (f" and {more:,} more" if more else ""),
     }
 
 
 def _moment(time: float, origin: float) -> str:
     """No date is given, since a recording's 03/09 is read without knowing which is the month."""
-    if _DATES[0] <= time < _DATES[1]:
+    if is_date(time):
         day = int(time // DAY - origin // DAY) + 1
         return f"{datetime.fromtimestamp(time, UTC):%H:%M:%S}" + f", day {day}" * (day != 1)
     return f"{time:z.2f} s"

@@ -1,6 +1,6 @@
 // What the page shows lives in its address, so Back, a reload and a bookmark all keep it.
 
-const KEYS = ["question", "search", "only", "sort", "page"];
+const KEYS = ["question", "search", "only", "sort", "page", "alarm"];
 
 let mark = null;
 

@@ -5,11 +5,13 @@ import { byId, show } from "./shared/dom.js";
 import { plural, score } from "./shared/format.js";
 import { onStatus } from "./status.js";
 
-function inWords({ anomaly, alarm, alarms, blame, symptom, step }) {
+function inWords({ anomaly, alarm, alarms, blame, symptom, news, step }) {
   if (anomaly === undefined) return null;
+  if (symptom === "silent") return "Alarm: the robot is silent";
   if (alarm) return `Alarm: ${blame} (${symptom}) · anomaly ${score(anomaly)}`;
   if (!step) return "Watching for faults";
-  return `No alarm · anomaly ${score(anomaly)}${alarms ? ` · ${plural(alarms, "alarm")} before` : ""}`;
+  const before = alarms ? `${plural(alarms, "alarm")} before` : null;
+  return ["No alarm", `anomaly ${score(anomaly)}`, news, before].filter(Boolean).join(" · ");
 }
 
 export function startAlarm() {

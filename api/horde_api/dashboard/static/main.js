@@ -1,4 +1,5 @@
 import { startAlarm } from "./alarm.js";
+import { startAlarms } from "./alarms.js";
 import { startArena } from "./arena.js";
 import { startAsking } from "./ask.js";
 import { startChanges } from "./changes.js";
@@ -12,6 +13,7 @@ import { startTable } from "./table.js";
 
 startStatus();
 startAlarm();
+startAlarms();
 startOverview();
 startTable();
 startSearch();
