@@ -1,10 +1,15 @@
 """How well alarms find faults.
 
     python benchmarks/alarms.py pump FOLDER      # SKAB's experiments, as CSV files
+    python benchmarks/alarms.py labelled FILE.npz ...
     python benchmarks/alarms.py faults FILE.npz ...
 
 `pump` follows the benchmark's rule: a file's first 400 rows are normal, the others are judged one
 by one, and all files are pooled. It runs `horde detect` on the files as they are, labels and all.
+
+For `labelled`, each file has `normal` and `later`, as [frame, signal], and the latter's `label`.
+Files whose names agree up to the first "-" are one set. F1 and false alarms are by frame, pooled
+within a set. AP is the mean of its files' average precisions, which need no threshold.
 
 For `faults`, each file has `rows`, as [frame, signal]. The first half of up to 20,000 is normal.
 The second is judged untouched, and then in stretches that had no alarm, with a fault in one signal.
@@ -31,22 +36,23 @@ NORMAL_ROWS = 400
 BEFORE, DURING, TRIALS = 100, 500, 20
 
 
+def anomalies_of(normal, later):
+    """Run `horde detect` on two tables, given as their lines."""
+    with TemporaryDirectory() as folder, redirect_stdout(StringIO()):
+        paths = [Path(folder, f"{name}.csv") for name in ("normal", "later", "out")]
+        for path, lines in zip(paths, (normal, later), strict=False):
+            path.write_text("\n".join(lines) + "\n")
+        command = ["detect", paths[1], "--normal", paths[0], "--out", paths[2]]
+        app(list(map(str, command)), standalone_mode=False)
+        return np.loadtxt(paths[2], delimiter=",", skiprows=1, usecols=1)
+
+
 def pump_alarms(file):
     """Return each judged row's alarm, and its label."""
-    header, *rows = file.read_text().splitlines(keepends=True)
-    with TemporaryDirectory() as folder, redirect_stdout(StringIO()):
-        normal, later, out = (Path(folder, f"{name}.csv") for name in ("normal", "later", "out"))
-        normal.write_text("".join([header, *rows[:NORMAL_ROWS]]))
-        later.write_text("".join([header, *rows[NORMAL_ROWS:]]))
-        app(
-            ["detect", str(later), "--normal", str(normal), "--out", str(out)],
-            standalone_mode=False,
-        )
-        alarms = [row["alarm"] for row in csv.DictReader(out.read_text().splitlines())]
-    labels = [
-        row["anomaly"] for row in csv.DictReader([header, *rows[NORMAL_ROWS:]], delimiter=";")
-    ]
-    return np.array([alarms, labels], float) > 0
+    header, *rows = file.read_text().splitlines()
+    later = [header, *rows[NORMAL_ROWS:]]
+    labels = [float(row["anomaly"]) > 0 for row in csv.DictReader(later, delimiter=";")]
+    return np.array([anomalies_of([header, *rows[:NORMAL_ROWS]], later) > 1, labels])
 
 
 def pooled(results):
@@ -61,6 +67,30 @@ def pump(paths):
     results = list(map(pump_alarms, files))
     for name, some in (("even", results[::2]), ("odd", results[1::2]), ("all", results)):
         print("{:5} F1 {:.3f}, false alarms {:.1%}, missed {:.1%}".format(name, *pooled(some)))
+
+
+def average_precision(anomalies, fault):
+    fault = fault[np.argsort(-anomalies, kind="stable")]
+    return (np.cumsum(fault) / np.arange(1, len(fault) + 1))[fault].mean()
+
+
+def labelled(paths):
+    def lines(rows):
+        header = ",".join(f"s{i}x" for i in range(rows.shape[1]))
+        return [header, *(",".join(map(str, row)) for row in rows.tolist())]
+
+    sets, figures = defaultdict(list), []
+    for path in paths:
+        file = np.load(path)
+        anomalies = anomalies_of(lines(file["normal"]), lines(file["later"]))
+        sets[path.stem.split("-")[0]].append((anomalies, file["label"] > 0))
+    line = "{:8} F1 {:.2f}, false alarms {:.0%}, AP {:.2f}"
+    for name, results in sets.items():
+        f1, false_alarms, _ = pooled([[anomalies > 1, fault] for anomalies, fault in results])
+        precision = np.mean([average_precision(*each) for each in results if each[1].any()])
+        figures.append((f1, false_alarms, precision))
+        print(line.format(name, *figures[-1]))
+    print(line.format("mean", *np.mean(figures, axis=0)))
 
 
 def with_fault(kind, readings, normal, random):
@@ -131,7 +161,7 @@ def faults(paths):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["pump", "faults"])
+    parser.add_argument("part", choices=["pump", "labelled", "faults"])
     parser.add_argument("paths", nargs="+", type=Path)
     options = parser.parse_args()
-    {"pump": pump, "faults": faults}[options.part](options.paths)
+    {"pump": pump, "labelled": labelled, "faults": faults}[options.part](options.paths)

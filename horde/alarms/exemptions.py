@@ -20,32 +20,39 @@ from horde.alarms.limits import (
     REACH,
     STILL,
     SYMPTOM,
+    UNEXPECTED,
 )
 from horde.alarms.scoring import RELEASE, Evidence
 
 MARGIN = 1.5  # More than 1 / RELEASE, so that an alarm that is exempted ends.
 COUNT_MARGIN, COUNT_EXTRA = 3.0, 20.0  # A count may be so many times its normal, and so much more.
 _STEADY = 64  # The frames for which a symptom must last to be taken as a state, not an event.
+_JOLT = 4  # A brief surprise is hard to repeat, so it may be so many times as high.
 _KEY_SHARE = 0.2  # Of the blame that the sensor most to blame has had.
 _MOST_KEYS = 4
 
 NONE = np.empty((0, EXEMPTION))
 
 
-def exemption_of(evidence: Evidence, *, states: bool = False, lasting: bool = False) -> Doubles:
-    """With `states`, a symptom that lasted for most of the alarm may last for ever, unless it is
-    itself a count. If the alarm is still `lasting`, any that lasted so may."""
-    channels, symptoms = np.nonzero(evidence.heights > RELEASE)
-    durations = evidence.durations[channels, symptoms]
-    is_endless = durations >= evidence.blamed.sum() / 2
+def exemption_of(evidence: Evidence, *, marked: bool = False, lasting: bool = False) -> Doubles:
+    """An alarm that a user has `marked` allows more than one that was found in normal running.
+
+    A symptom that it had throughout may then last for ever, unless it is itself a count; and if
+    the alarm is still `lasting`, even so. Any sensor's motion may be jolted as it starts and ends.
+    """
+    heights, durations = evidence.heights.copy(), evidence.durations.copy()
+    is_steady = durations >= evidence.blamed.sum() / 2
+    is_jolted = ~is_steady[:, UNEXPECTED] & (heights[:, UNEXPECTED] > (0 if marked else RELEASE))
+    heights[is_jolted, UNEXPECTED] = _JOLT * heights[is_jolted, UNEXPECTED].clip(RELEASE)
+    durations[is_jolted, UNEXPECTED] += COUNT_EXTRA * marked
     if not lasting:
-        is_endless &= (
-            states & (durations >= _STEADY) & ~np.isin(symptoms, [ABSENT, STILL, OFF_BEAT])
-        )
-    rows = np.empty((len(channels), EXEMPTION))
-    rows[:, CHANNEL], rows[:, SYMPTOM] = channels, symptoms
-    rows[:, HEIGHT] = MARGIN * evidence.heights[channels, symptoms]
-    rows[:, DURATION] = np.where(is_endless, np.inf, COUNT_MARGIN * durations + COUNT_EXTRA)
+        is_steady &= marked & (durations >= _STEADY)
+        is_steady[:, [ABSENT, STILL, OFF_BEAT]] = False
+    allowed = np.where(is_steady, np.inf, COUNT_MARGIN * durations + COUNT_EXTRA)
+    cases = np.nonzero(heights > RELEASE)
+    rows = np.empty((len(cases[0]), EXEMPTION))
+    rows[:, CHANNEL], rows[:, SYMPTOM] = cases
+    rows[:, HEIGHT], rows[:, DURATION] = MARGIN * heights[cases], allowed[cases]
     tables = []
     for key in np.argsort(-evidence.blamed)[:_MOST_KEYS]:
         if evidence.blamed[key] >= _KEY_SHARE * evidence.blamed.max():

@@ -56,13 +56,14 @@ GLITCH_FRAMES = 3  # A wild reading that lasts longer is believed.
 WARMING = 3  # The readings after a cut before a step can be predicted.
 FINEST_DECIMAL = 1e-6
 _BEYOND_RANGE = 0.5  # A relation is trusted only so far where its inputs have never been.
+_EARLY = 100  # The frames for which all readings may stand still, and be taken as rounded.
 _LONGEST_MOVE, _MOST_ACTIVE = 1e6, 10.0
 
-# What is remembered of a channel, after its traces. RUN is its readings in a row, SIDE that of
-# its rhythm, and PLACES one more than the decimal places that its readings have needed.
-READING, STEP, EARLIER_STEP, GLITCHES, RUN, SIDE, PLACES, HAS_MOVED, BIAS, ACTIVITY = range(
-    TRACES, TRACES + 10
-)
+# What is remembered of a channel, after its traces. RUN is its readings in a row, SIDE that of its
+# rhythm, and PLACES one more than the decimal places that its readings have needed.
+READING, STEP, EARLIER_STEP, GLITCHES, RUN, SIDE, PLACES, HAS_MOVED = range(TRACES, TRACES + 8)
+# And of its motion: the errors so far, their average, and how far the last was beyond the bound.
+ERRORS, BIAS, EXCESS, ACTIVITY = range(HAS_MOVED + 1, HAS_MOVED + 5)
 MEMORY = ACTIVITY + 1
 
 
@@ -128,7 +129,8 @@ def _relate(limits: Limits, c: int, memory: Doubles) -> None:
         other = limits.inputs[c, k]
         if other < 0:
             break
-        if memory[other, AGE] <= limits.settling[c]:
+        is_overdue = not memory[other, RUN] and limits.stale[other] <= GLITCH_FRAMES
+        if is_overdue or memory[other, AGE] <= limits.settling[c]:
             return
         for which in range(2):
             value, weight = memory[other, HELD + which], limits.weights[c, k, which]
@@ -181,8 +183,13 @@ def _foresee(limits: Limits, c: int, own: Doubles, features: Doubles, rounding: 
     for i in range(len(rounding)):
         variance += (weights[i] * rounding[i]) ** 2
     error, bound = own[MOVE] - move - own[BIAS], limits.bounds[c, MOTION]
-    own[BIAS] += BIAS_RATE * (error - shrunk(error, bound)) + shrunk(error, bound)  # Keep up.
-    error = bounded(error, bound)
+    has_shifted = shrunk(error, bound) * own[EXCESS] > 0.0  # Twice running is no spike.
+    own[EXCESS], own[ERRORS] = shrunk(error, bound), own[ERRORS] + 1.0
+    if has_shifted or own[ERRORS] * BIAS_RATE <= 1.0:
+        own[BIAS] += error if has_shifted else error / own[ERRORS]
+    else:
+        own[BIAS] += BIAS_RATE * bounded(error, bound)
+    error = bounded(error, bound) if own[ERRORS] > 1.0 else np.nan
     own[SURPRISE] = shrunk(error, math.sqrt(variance)) / _activity(limits, c, move, own)
 
 
@@ -193,10 +200,12 @@ def predict(limits: Limits, x: Doubles, firsts: Flags, memory: Doubles, out: Tra
     features, rounding, decimals = np.empty(width), np.empty(width), np.empty(channels)
     for t in range(len(x)):
         # One that has never moved may be dead, and is not taken as coarser than those that have.
-        coarsest = 0.0
+        coarsest, is_early = 0.0, True
         for c in range(channels):
             decimals[c] = _coarser_decimal(limits, c, x[t, c], memory[c])
             coarsest = max(coarsest, decimals[c] * memory[c, HAS_MOVED])
+            is_early &= not memory[c, HAS_MOVED] and memory[c, AGE] < _EARLY
+        coarsest = 1.0 if is_early else coarsest
         effort = 1.0
         for c in range(channels):
             memory[c, ROUNDING] = min(decimals[c], coarsest) / limits.scale[c] / 2

@@ -69,8 +69,9 @@ CREEP = 1 / 1000  # The fastest that an offset is followed, in tolerances a fram
 GAIN_ERROR = 0.04  # Between two machines of one kind, in what a relation foretells.
 NEWS = ("drift", "new task")
 _MOST_COUNTED, _BROKEN, _SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
+_FOLLOWING = 1 / 128  # The rate at which an offset creeps after the middle average.
 _CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
-_DISTURBED = 0.5  # The score from which a channel's exemptions hold.
+_UNREST = 128.0  # The frames after a channel's last score over RELEASE that its exemptions hold.
 _LONGEST_IDLE = 32  # A prediction that has not been made for longer excuses nothing.
 _OUTSIDE = 0.1  # A level is news so far beyond its normal range, as a share of that.
 
@@ -84,6 +85,7 @@ class Scoring(NamedTuple):
 
     signals: Doubles  # [channel, SIGNALS, SCORE + 1]
     peaks: Doubles  # [channel]: see `_blame`.
+    unrest: Doubles  # [channel]: the frames for which its exemptions still hold.
     runs: Doubles  # [channel, symptom]: the frames in a row with a score over RELEASE.
     recent: Doubles  # The last few of the greatest scores, and then the anomaly.
 
@@ -92,7 +94,7 @@ class Evidence(NamedTuple):
     """What an alarm has shown so far."""
 
     blamed: Doubles  # [channel]: the frames at which it was most to blame,
-    reach: Doubles  # and its greatest |z|.
+    reach: Doubles  # and its greatest |z|, if it has a normal level.
     suspected: Doubles  # [channel, symptom]: the frames at which it had that symptom,
     heights: Doubles  # its greatest score,
     durations: Doubles  # and its longest run.
@@ -100,7 +102,7 @@ class Evidence(NamedTuple):
 
 def new_scoring(channels: int) -> Scoring:
     signals, runs = np.zeros((channels, SIGNALS, SCORE + 1)), np.zeros((channels, len(SYMPTOMS)))
-    return Scoring(signals, np.zeros(channels), runs, np.zeros(PERSISTENCE))
+    return Scoring(signals, np.zeros(channels), np.zeros(channels), runs, np.zeros(PERSISTENCE))
 
 
 def no_evidence(channels: int) -> Evidence:
@@ -127,10 +129,10 @@ def _score(limits: Limits, c: int, signal: int, value: float, slack: float, own:
     own[SEEN], own[IDLE] = own[SEEN] + 1.0, 0.0
     room, offset = limits.calibration[c, signal], own[OFFSET]
     if abs(own[SCORE]) < 1.0 and limits.drift[c, signal]:
-        gap, tolerance = deviation - offset, limits.tolerances[c, signal, 1]
+        gap, pace = deviation - offset, CREEP * limits.tolerances[c, signal, 1]
         offset = min(max(offset + gap / own[SEEN], min(offset, -room)), max(offset, room))
         furthest = max(room + limits.drift[c, signal], abs(offset))
-        offset += CREEP * min(max(gap, -tolerance), tolerance)
+        offset += min(max(_FOLLOWING * (own[1] - offset), -pace), pace)
         own[OFFSET] = min(max(offset, -furthest), furthest)
     chance = _CHANCE * limits.tolerances[c, signal, 1] if abs(own[OFFSET]) <= room else 0.0
     own[SCORE], offset = 0.0, shrunk(own[OFFSET], chance)
@@ -156,7 +158,7 @@ def _examine(limits: Limits, c: int, now: Traces, signals: Doubles, scores: Doub
             level_signal[OFFSET] += now[EXPECTED_MOVE]
     level = _score(limits, c, LEVEL, z, 0.0, level_signal)
     noise = _score(limits, c, NOISE, abs(np.float64(now[INNOVATION])), 0.0, signals[NOISE])
-    slack = GAIN_ERROR * max(abs(now[HELD]), abs(now[AVERAGE])) * limits.is_excusable[c]
+    slack = GAIN_ERROR * (0.5 + max(abs(now[HELD]), abs(now[AVERAGE]))) * limits.is_excusable[c]
     relation = _score(limits, c, RELATION, np.float64(now[RESIDUAL]), slack, signals[RELATION])
     residual = _past(now[RESIDUAL], signals[RELATION, OFFSET], slack)
     odds = max(abs(relation), _score(limits, c, SCATTER, abs(residual), 0.0, signals[SCATTER]))
@@ -203,15 +205,12 @@ def _own_symptom(scores: Doubles) -> int:
 
 
 @compiler.inline
-def _exempt(exemptions: Doubles, now: Traces, raw: Doubles, runs: Doubles, scores: Doubles) -> None:
+def _exempt(exemptions: Doubles, now: Traces, raw: Doubles, state: Scoring, out: Doubles) -> None:
     for row in exemptions:
         key, c, s = int(row[KEY]), int(row[CHANNEL]), int(row[SYMPTOM])
-        disturbance = 0.0
-        for symptom in range(len(SYMPTOMS)):
-            disturbance = max(disturbance, raw[key, symptom])
-        is_alike = disturbance > _DISTURBED and not abs(now[key, Z]) > row[REACH]
-        if is_alike and runs[c, s] <= row[DURATION]:
-            scores[c, s] = min(scores[c, s], raw[c, s] / row[HEIGHT])
+        is_alike = state.unrest[key] > 0.0 and not abs(now[key, Z]) > row[REACH]
+        if is_alike and state.runs[c, s] <= row[DURATION]:
+            out[c, s] = min(out[c, s], raw[c, s] / row[HEIGHT])
 
 
 @compiler.inline
@@ -275,11 +274,14 @@ def score(
             news = _examine(limits, c, traces[t, c], state.signals[c], raw[c])
             if news > findings[t, 3] or (news >= 0 and limits.is_command[c]):
                 findings[t, 2], findings[t, 3] = c, news
+            own = 0.0
             for s in range(len(SYMPTOMS)):
                 runs[c, s] = (runs[c, s] + 1.0) * (raw[c, s] > RELEASE)
-                scores[c, s], worst = raw[c, s], max(worst, raw[c, s])
+                scores[c, s], own = raw[c, s], max(own, raw[c, s])
+            state.unrest[c] = _UNREST if own > RELEASE else max(state.unrest[c] - 1.0, 0.0)
+            worst = max(worst, own)
         if worst > RELEASE and len(exemptions):
-            _exempt(exemptions, traces[t], raw, runs, scores)
+            _exempt(exemptions, traces[t], raw, state, scores)
             worst = 0.0
             for c in range(len(raw)):
                 for s in range(len(SYMPTOMS)):
@@ -297,10 +299,11 @@ def score(
             continue
         evidence.blamed[culprit] += 1.0
         for c in range(len(raw)):
-            own = symptom if c == culprit else _own_symptom(scores[c])
-            evidence.suspected[c, own] += c == culprit or scores[c, own] > 1.0
-            if abs(traces[t, c, Z]) > evidence.reach[c]:
-                evidence.reach[c] = abs(traces[t, c, Z])
+            s = symptom if c == culprit else _own_symptom(scores[c])
+            evidence.suspected[c, s] += c == culprit or scores[c, s] > 1.0
+            reach = abs(traces[t, c, Z]) if limits.bounds[c, LEVEL] < np.inf else np.inf
+            if reach > evidence.reach[c]:
+                evidence.reach[c] = reach
             for s in range(len(SYMPTOMS)):
                 evidence.heights[c, s] = max(evidence.heights[c, s], raw[c, s])
                 evidence.durations[c, s] = max(evidence.durations[c, s], runs[c, s])

@@ -76,7 +76,7 @@ class AlarmBook:
             details["plots"] = [
                 plot_of(normal, c, symptom, values) for _, symptom, _, c in culprits
             ]
-            rows = exemption_of(episode.evidence, states=True, lasting=episode.is_open)
+            rows = exemption_of(episode.evidence, marked=True, lasting=episode.is_open)
             details["exemption"] = _by_title(rows, normal)
             if known.get("state") == "normal":  # It allows what it did when it was marked.
                 details["exemption"] = self.details(episode.id)["exemption"]

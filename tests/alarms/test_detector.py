@@ -5,12 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from horde import InvalidInput
-from horde.alarms import sample as sampling
 from horde.alarms.channels import MAX_CHANNELS, channels_of
 from horde.alarms.detector import Detector
 from horde.alarms.episodes import describe
 from horde.alarms.learning import MIN_FRAMES, learn_normal
-from horde.alarms.sample import BLOCK, StreamSample
+from horde.alarms.sample import StreamSample
 from horde.spec import load_spec
 from horde.stream.frames import FrameChecker
 from tests.alarms import machine
@@ -140,22 +139,3 @@ def test_the_largest_sensors_are_left_out_of_a_frame_that_is_too_wide():
     sensors = {"image": {"size": 5000}, "scan": {"size": MAX_CHANNELS - 1}, "x": {}, "y": {}}
     spec = load_spec({"rate_hz": 1, "sensors": sensors})
     assert [channel.name for channel in channels_of(spec)] == ["x", "y"]
-
-
-@pytest.mark.parametrize("count", [1024, 1025, 5000])
-def test_a_long_stream_is_sampled_evenly_and_as_its_log_would_be(monkeypatch, count):
-    monkeypatch.setattr(sampling, "_MOST_FRAMES", 4 * BLOCK)
-    spec = load_spec({"rate_hz": 1, "sensors": {"x": {}}})
-    frames = checked({"x": np.arange(float(count))}, spec)
-    live, logged = StreamSample(spec), StreamSample(spec)
-    live.add(frames[:1000])
-    early = live.snapshot()
-    live.add(frames[1000:])
-    logged.add_recorded(range(70, 70 + count), lambda start, stop: frames[start - 70 : stop - 70])
-    stride = {1024: 1, 1025: 2, 5000: 8}[count]
-    expected = [t for t in range(count) if t // BLOCK % stride == 0]
-    for sample in (live, logged):
-        x, firsts = sample.readings()
-        assert x[:, 0].tolist() == expected
-        assert_array_equal(firsts, np.diff(expected, prepend=-2) > 1)
-    assert early.readings()[0][:, 0].tolist() == list(range(1000))

@@ -124,8 +124,7 @@ def _sender(url: str, number: int) -> tuple[str, Callable[[Change], bool]]:
         raise InvalidInput("--notify needs Apprise: pip install 'gvf-horde[notify]'") from None
 
     for library in ("apprise", "urllib3"):  # They log URLs, and what servers answer.
-        logging.getLogger(library).propagate = False
-        logging.getLogger(library).addHandler(logging.NullHandler())
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     name, service = f"--notify number {number}", apprise.Apprise()
     plugin = apprise.Apprise.instantiate(url) or apprise.Apprise.instantiate(_as_webhook(url))
     if plugin is None or not service.add(plugin):
