@@ -25,6 +25,7 @@ from horde.alarms.limits import (
 from horde.alarms.scoring import RELEASE, Evidence
 
 MARGIN = 1.5  # More than 1 / RELEASE, so that an alarm that is exempted ends.
+_MARKED_MARGIN = 2.0
 COUNT_MARGIN, COUNT_EXTRA = 3.0, 20.0  # A count may be so many times its normal, and so much more.
 _STEADY = 64  # The frames for which a symptom must last to be taken as a state, not an event.
 _JOLT = 4  # A brief surprise is hard to repeat, so it may be so many times as high.
@@ -49,10 +50,10 @@ def exemption_of(evidence: Evidence, *, marked: bool = False, lasting: bool = Fa
         is_steady &= marked & (durations >= _STEADY)
         is_steady[:, [ABSENT, STILL, OFF_BEAT]] = False
     allowed = np.where(is_steady, np.inf, COUNT_MARGIN * durations + COUNT_EXTRA)
-    cases = np.nonzero(heights > RELEASE)
+    cases, margin = np.nonzero(heights > RELEASE), _MARKED_MARGIN if marked else MARGIN
     rows = np.empty((len(cases[0]), EXEMPTION))
     rows[:, CHANNEL], rows[:, SYMPTOM] = cases
-    rows[:, HEIGHT], rows[:, DURATION] = MARGIN * heights[cases], allowed[cases]
+    rows[:, HEIGHT], rows[:, DURATION] = margin * heights[cases], allowed[cases]
     tables = []
     for key in np.argsort(-evidence.blamed)[:_MOST_KEYS]:
         if evidence.blamed[key] >= _KEY_SHARE * evidence.blamed.max():

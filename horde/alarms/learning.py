@@ -66,7 +66,8 @@ def learn_normal(stretches: Stretches, spec: Spec) -> Normal:
     normal = Normal(channels, limits, NONE, spec.rate_hz, measured_hz, longest_gap, stretches.seen)
     starts = range(0, count, _BATCH)
     batches = [(x[t : t + _BATCH], stretches.firsts[t : t + _BATCH]) for t in starts]
-    for _ in range(2):  # The second round finds what the first one's alarms hid.
+    normal = with_exemptions(normal, spec, batches)
+    if len(normal.exemptions):  # A second round finds what they do not yet cover.
         normal = with_exemptions(normal, spec, batches)
     durations = normal.exemptions[:, DURATION]
     durations[durations >= COUNT_MARGIN * BLOCK / 2] *= stretches.seen / count  # Part went unseen.

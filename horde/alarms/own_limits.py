@@ -111,4 +111,5 @@ def learn_rhythm(limits: Limits, c: int, z: Traces, steps: Indices, rate_hz: flo
     if period < schedule and (len(inputs) or limits.is_driven[c] or longest > period):
         return
     limits.beat[c], limits.longest[c, DWELL] = beat, longest
-    limits.patience[c, DWELL] = max(DWELL_MARGIN * float(longest) + COUNT_EXTRA, schedule)
+    least = min(COUNT_MARGIN * float(period), schedule)
+    limits.patience[c, DWELL] = max(DWELL_MARGIN * float(longest) + COUNT_EXTRA, least)

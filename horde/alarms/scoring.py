@@ -71,7 +71,7 @@ NEWS = ("drift", "new task")
 _MOST_COUNTED, _BROKEN, _SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
 _FOLLOWING = 1 / 128  # The rate at which an offset creeps after the middle average.
 _CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
-_UNREST = 128.0  # The frames after a channel's last score over RELEASE that its exemptions hold.
+_UNREST = 128.0  # The frames for which a channel's exemptions hold after it was last disturbed.
 _LONGEST_IDLE = 32  # A prediction that has not been made for longer excuses nothing.
 _OUTSIDE = 0.1  # A level is news so far beyond its normal range, as a share of that.
 
@@ -278,7 +278,9 @@ def score(
             for s in range(len(SYMPTOMS)):
                 runs[c, s] = (runs[c, s] + 1.0) * (raw[c, s] > RELEASE)
                 scores[c, s], own = raw[c, s], max(own, raw[c, s])
-            state.unrest[c] = _UNREST if own > RELEASE else max(state.unrest[c] - 1.0, 0.0)
+            # A count was never over a third of its patience, so it tells sooner than the rest.
+            is_disturbed = max(own, 2.0 * raw[c, STILL], 2.0 * raw[c, ABSENT]) > RELEASE
+            state.unrest[c] = _UNREST if is_disturbed else max(state.unrest[c] - 1.0, 0.0)
             worst = max(worst, own)
         if worst > RELEASE and len(exemptions):
             _exempt(exemptions, traces[t], raw, state, scores)

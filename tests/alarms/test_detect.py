@@ -109,8 +109,64 @@ def test_a_value_never_seen_is_an_alarm_and_a_new_action_is_no_obstacle(tmp_path
     usual = recording(tmp_path / "usual.csv", readings(500, 0), action=actions)
     columns = with_fault(readings(500, 1), "new mode", 300)
     later = recording(tmp_path / "later.csv", columns, action=np.resize(["up", "left"], 500))
-    [episode] = episodes_in(horde("detect", later, "--normal", usual))
+    printed = horde("detect", later, "--normal", usual)
+    [episode] = episodes_in(printed)
     assert episode[4] == "mode (in an unusual state)"
+    assert "mode takes a value that it never had: 'halt'" in printed
+    lacking = recording(tmp_path / "lacking.csv", readings(500, 1))
+    assert "judged without the robot's commands" in horde("detect", lacking, "--normal", usual)
+
+
+def plant(path, seed, times, **more):
+    flow = np.random.default_rng(seed).normal(12, 0.2, len(times)).round(2)
+    return write_table(path, time=times, flow=flow, **more)
+
+
+def test_a_column_that_never_changed_is_watched_unless_it_names_the_recording(tmp_path):
+    t = np.arange(600)
+    same = {"leak (ml)": 0 * t, "status": ["ok"] * 600, "serial": 0 * t + 17, "site": ["a"] * 600}
+    changed = {"leak (ml)": 40 * (t // 100 == 1), "status": np.where(t // 100 == 4, "trip", "ok")}
+    usual = plant(tmp_path / "usual.csv", 0, t, **same)
+    later = plant(tmp_path / "later.csv", 1, t, **changed, serial=0 * t + 18, site=["b"] * 600)
+    printed = horde("detect", later, "--normal", usual)
+    blamed = [episode[4] for episode in episodes_in(printed)]
+    assert blamed == ["leak (ml) (too high)", "status (in an unusual state)"]
+    assert "'trip'" in printed and "within a recording): serial, site" in printed
+    assert "No alarm" in horde("detect", plant(tmp_path / "bare.csv", 1, t), "--normal", usual)
+
+
+def test_a_gap_is_an_alarm_and_another_rate_is_refused(tmp_path):
+    t = np.arange(600)
+    usual = plant(tmp_path / "usual.csv", 0, t)
+    later = plant(tmp_path / "later.csv", 1, t + 600 * (t >= 400))
+    [episode] = episodes_in(horde("detect", later, "--normal", usual))
+    assert episode[:3] == ["399.00 s", "1000.00 s", "400-401"] and "no rows" in episode[4]
+    assert "No alarm" in horde("detect", later, "--normal", later)
+    with pytest.raises(InvalidInput, match=r"at 0\.333 Hz, and those of normal running at 1 Hz"):
+        horde("detect", plant(tmp_path / "slow.csv", 1, 3 * t), "--normal", usual)
+
+
+def test_a_daily_rhythm_that_stops_is_an_alarm(tmp_path):
+    t = np.arange(14 * 96)
+    is_on = (t % 96 >= 32) & (t % 96 < 76)
+    noise = np.random.default_rng(0).normal(4, 0.8, (2, len(t)))
+    usual = write_table(tmp_path / "usual.csv", time=60 * t, power=noise[0] + 36 * is_on)
+    is_on[5 * 96 : 8 * 96] = False
+    later = write_table(tmp_path / "later.csv", time=60 * t, power=noise[1] + 36 * is_on)
+    [episode] = episodes_in(horde("detect", later, "--normal", usual))
+    first, last = map(int, episode[2].split("-"))
+    assert 5 * 96 + 32 < first < 7 * 96 and last < 9 * 96
+    assert episode[4] == "power (out of its rhythm)"
+
+
+def test_a_recording_longer_than_the_sample_is_normal_to_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr("horde.alarms.sample._MOST_FRAMES", 8 * 256)
+    t = np.arange(12_000)
+    valve = np.random.default_rng(0).normal(size=len(t))
+    for start, size in ((0, 30), (3000, -30), (6000, 9), (9000, 90)):
+        valve[start : start + 8] += size
+    usual = plant(tmp_path / "usual.csv", 1, t, valve=valve.round(3))
+    assert "No alarm in 12,000 frames." in horde("detect", usual, "--normal", usual)
 
 
 def test_what_cannot_be_judged_is_refused_and_nothing_is_written(usual, later, tmp_path):
@@ -148,6 +204,43 @@ def test_the_report_shows_the_timeline_the_alarms_and_the_sensors(page, found):
     expect(page.locator("#sensors h3")).to_have_count(3)
     assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
     assert report.stat().st_size < 3e6
+
+
+def test_the_report_gives_true_readings_by_time_for_any_sensor_and_back_undoes_a_choice(
+    page, tmp_path
+):
+    noise = np.random.default_rng(0).normal(size=(2, 14, 2500)) + 101_325
+    for i in range(14):
+        noise[1, i, 150 * i + 100 : 150 * i + 130] += 30
+    noise[1, 13, 2060] = 1_000_000
+    usual, later = (
+        write_table(
+            tmp_path / f"{name}.csv",
+            time=5000 + np.arange(2500) / 10,
+            **{f"p{i}x": column.round(1) for i, column in enumerate(columns)},
+        )
+        for name, columns in zip(("monday", "tuesday"), noise, strict=True)
+    )
+    horde("detect", later, "--normal", usual, "--report", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("#facts")).to_contain_text("normal running in monday.csv")
+    rows, plot = page.locator("#episodes tbody tr"), page.locator("#sensors .strip").first
+    expect(page.locator("#sensors h3")).to_have_count(12)
+    rows.nth(13).click()
+    expect(page.locator("#sensors h3").first).to_have_text("p13x")
+    expect(page.locator('#episodes [aria-current="true"]')).to_contain_text("p13x")
+    expect(plot).to_be_in_viewport()
+    assert max(lines_of(plot)["Reading"]) == 1_000_000
+    start = float(rows.nth(13).locator("td").first.inner_text().removesuffix(" s"))
+    assert plot.evaluate("plot => plot.layout.shapes[0].x0") == pytest.approx(start)
+    rows.first.click()
+    expect(plot.locator(".ytick")).to_contain_text(["101,330", "101,350"])
+    page.go_back()
+    expect(page.locator("#sensors h3").first).to_have_text("p13x")
+    page.go_back()
+    expect(page.locator('#episodes [aria-current="true"]')).to_have_count(0)
+    page.click("#sensors-more")
+    expect(page.locator("#sensors h3")).to_have_count(14)
 
 
 @on_a_phone
