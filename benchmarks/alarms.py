@@ -109,7 +109,7 @@ def fault_trials(rows, random):
     """Return the untouched alarms; and for each fault, its kind, delay and whether blame fitted."""
     rows = rows[:20_000].astype(float)
     normal, later = np.split(rows, [len(rows) // 2])
-    spec = load_spec({"rate_hz": 1, "sensors": {"x": {"size": rows.shape[1]}}})
+    spec = load_spec({"rate_hz": 10, "sensors": {"x": {"size": rows.shape[1]}}})
     checker, sample = FrameChecker(spec), StreamSample(spec)
 
     def frames(rows):

@@ -63,7 +63,7 @@ def alarm(page, model):
     ):
         client.add(FLOW_SOON)
         robot.feed(frames[:3120])
-        page.set_viewport_size({"width": 1280, "height": 815})
+        page.set_viewport_size({"width": 1280, "height": 900})
         page.goto(f"{client.url}/#question=flow_soon&sort=score", wait_until="commit")
         for frame in frames[3120:]:
             robot.send(frame["obs"])

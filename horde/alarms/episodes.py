@@ -102,7 +102,7 @@ class Watch:
             self._recent.popleft()
         self._recent.append((done, times, verdicts))
         if self.silence:
-            self.silence.last, self.silence.end = done + 1, times[0]
+            self.silence.last, self.silence.end = done + 1, max(times[0], self.silence.end)
             self.end(self.silence)
             self.last = None  # The gap has had its alarm.
         earlier = len(self.changes)

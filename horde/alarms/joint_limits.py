@@ -11,13 +11,13 @@ from horde.alarms.limits import (
     BIAS_RATE,
     COUNTS,
     HELD,
-    INPUT_RATE,
     LEVEL,
     MISSING,
     MOTION,
     MOVE,
     RELATION,
     SCATTER,
+    SETTLING,
     Flags,
     Indices,
     Limits,
@@ -31,7 +31,6 @@ from horde.alarms.relations import Regressions
 from horde.alarms.scoring import smooth
 from horde.alarms.tolerances import LEAST_TOLERANCE, PIECES, learn_signal
 
-SETTLING = 3 / INPUT_RATE  # The readings that a moving average takes to forget its start.
 LEAST_SURPRISE = 0.001  # In standard deviations of the channel.
 DRIVEN = 0.5  # The most that is left of its own past's square error, if others drive a channel.
 FORESEEN = 0.25  # The most that is left of its steps' variance, if errors may grow with them.

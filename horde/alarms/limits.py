@@ -25,6 +25,7 @@ SYMPTOMS = (
 HIGH, LOW, NOISY, ABSENT, STILL, OFF_BEAT, AT_ODDS, UNEXPECTED = range(len(SYMPTOMS))
 
 INPUT_RATE = 1 / 8  # Of the moving averages that predictions read.
+SETTLING = 3 / INPUT_RATE  # The readings that such an average takes to forget its start.
 BIAS_RATE = 1 / 16  # Of the one that is taken out of the errors of motion.
 MAX_INPUTS = 6
 

@@ -46,6 +46,8 @@ class Normal:
             facts, arrays = _from_first_version(facts, arrays)
         limits = blank_limits(len(channels), *arrays["neighbours"].shape)
         for name, array in limits._asdict().items():
+            if array.shape != arrays[name].shape:
+                raise ValueError(f"what is normal has the wrong shape of {name}")
             array[...] = arrays[name]
         exemptions = np.concatenate([NONE, arrays["exemptions"]])
         named = (limits.inputs, limits.neighbours, exemptions[:, [KEY, CHANNEL]])

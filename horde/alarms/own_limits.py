@@ -30,6 +30,7 @@ STILL_TOLERANCE = 0.05  # For a channel that never moved: of its range, or else 
 WILD = 10.0  # A reading so many spans beyond nearly all the others is a glitch, and is left out.
 LEAST_CYCLES, LEAST_PERIOD, REGULARITY = 5, 16, 0.2
 SCHEDULE_SECONDS = 60.0  # A rhythm that is faster may just be that of one task.
+LONGEST_REST = 4  # The periods for which a schedule may pause, as over a weekend.
 DWELL_MARGIN = 2.0
 
 
@@ -108,7 +109,9 @@ def learn_rhythm(limits: Limits, c: int, z: Traces, steps: Indices, rate_hz: flo
     if limits.is_command[inputs].any() or (limits.is_driven[c] and limits.is_command.any()):
         return
     longest, schedule = np.diff([0, *swings, steps[-1]]).max(), SCHEDULE_SECONDS * rate_hz
-    if period < schedule and (len(inputs) or limits.is_driven[c] or longest > period):
+    if longest > (LONGEST_REST if period >= schedule else 1) * period:
+        return
+    if period < schedule and (len(inputs) or limits.is_driven[c]):
         return
     limits.beat[c], limits.longest[c, DWELL] = beat, longest
     least = min(COUNT_MARGIN * float(period), schedule)

@@ -56,6 +56,7 @@ GLITCH_FRAMES = 3  # A wild reading that lasts longer is believed.
 WARMING = 3  # The readings after a cut before a step can be predicted.
 FINEST_DECIMAL = 1e-6
 _BEYOND_RANGE = 0.5  # A relation is trusted only so far where its inputs have never been.
+_FURTHEST_START = 3.0
 _EARLY = 100  # The frames for which all readings may stand still, and be taken as rounded.
 _LONGEST_MOVE, _MOST_ACTIVE = 1e6, 10.0
 
@@ -130,8 +131,14 @@ def _relate(limits: Limits, c: int, memory: Doubles) -> None:
         if other < 0:
             break
         is_overdue = not memory[other, RUN] and limits.stale[other] <= GLITCH_FRAMES
-        if is_overdue or memory[other, AGE] <= limits.settling[c]:
+        age, is_settling = memory[other, AGE], memory[other, AGE] <= limits.settling[c]
+        if is_overdue or not age or (is_settling and not limits.is_excusable[c]):
             return
+        if (
+            is_settling
+        ):  # Its average began at a reading, which may have been far from the true one.
+            start = _FURTHEST_START * max(abs(memory[other, HELD]), 1.0)
+            doubt += abs(limits.weights[c, k, 1]) * start * (1.0 - INPUT_RATE) ** (age - 1.0)
         for which in range(2):
             value, weight = memory[other, HELD + which], limits.weights[c, k, which]
             expected += weight * value

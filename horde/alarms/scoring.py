@@ -47,6 +47,7 @@ from horde.alarms.limits import (
     RESIDUAL,
     ROUNDING,
     SCATTER,
+    SETTLING,
     SIGNALS,
     STILL,
     STUCK,
@@ -69,6 +70,7 @@ CREEP = 1 / 1000  # The fastest that an offset is followed, in tolerances a fram
 GAIN_ERROR = 0.04  # Between two machines of one kind, in what a relation foretells.
 NEWS = ("drift", "new task")
 _MOST_COUNTED, _BROKEN, _SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
+_CALIBRATING = 96  # For so many values, an offset is followed even during an alarm.
 _FOLLOWING = 1 / 128  # The rate at which an offset creeps after the middle average.
 _CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
 _UNREST = 128.0  # The frames for which a channel's exemptions hold after it was last disturbed.
@@ -128,9 +130,10 @@ def _score(limits: Limits, c: int, signal: int, value: float, slack: float, own:
     deviation = bounded(value - limits.centres[c, signal], limits.bounds[c, signal])
     own[SEEN], own[IDLE] = own[SEEN] + 1.0, 0.0
     room, offset = limits.calibration[c, signal], own[OFFSET]
-    if abs(own[SCORE]) < 1.0 and limits.drift[c, signal]:
-        gap, pace = deviation - offset, CREEP * limits.tolerances[c, signal, 1]
-        offset = min(max(offset + gap / own[SEEN], min(offset, -room)), max(offset, room))
+    if (abs(own[SCORE]) < 1.0 or own[SEEN] <= _CALIBRATING) and limits.drift[c, signal]:
+        count = max(min(own[SEEN], 8.0), own[SEEN] - SETTLING)  # The first values count for little.
+        pace, mean = CREEP * limits.tolerances[c, signal, 1], offset + (deviation - offset) / count
+        offset = min(max(mean, min(offset, -room)), max(offset, room))
         furthest = max(room + limits.drift[c, signal], abs(offset))
         offset += min(max(_FOLLOWING * (own[1] - offset), -pace), pace)
         own[OFFSET] = min(max(offset, -furthest), furthest)
@@ -179,7 +182,7 @@ def _examine(limits: Limits, c: int, now: Traces, signals: Doubles, scores: Doub
         news = 0
 
     if limits.is_excusable[c]:
-        if limits.inputs[c, 0] >= 0 and signals[RELATION, IDLE] <= _LONGEST_IDLE and odds <= 1.0:
+        if signals[RELATION, SEEN] and signals[RELATION, IDLE] <= _LONGEST_IDLE and odds <= 1.0:
             level = min(max(level, -odds / 2), odds / 2)
         if limits.group[c] >= 0 and signals[MOTION, IDLE] <= _LONGEST_IDLE and motion <= 1.0:
             noise = min(noise, motion)
@@ -282,6 +285,8 @@ def score(
             is_disturbed = max(own, 2.0 * raw[c, STILL], 2.0 * raw[c, ABSENT]) > RELEASE
             state.unrest[c] = _UNREST if is_disturbed else max(state.unrest[c] - 1.0, 0.0)
             worst = max(worst, own)
+        if worst > 1.0:  # It is an alarm, or else known.
+            findings[t, 2] = findings[t, 3] = -1
         if worst > RELEASE and len(exemptions):
             _exempt(exemptions, traces[t], raw, state, scores)
             worst = 0.0

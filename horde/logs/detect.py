@@ -26,7 +26,7 @@ from horde.stream.sequence import Sequencer
 
 _BATCH = 512
 _POINTS = 2000
-_LEAST_NEWS = 20  # Frames.
+_LEAST_NEWS = 0.02  # Of the frames, for a note.
 _NEWS_IN_WORDS = ("drifted slowly from normal", "showed a new task, and still went as predicted")
 
 OnRows = Callable[[int, Doubles, list[str]], object]
@@ -165,7 +165,7 @@ class _Judge:
         notes = []
         for kind, (name, words) in enumerate(zip(NEWS, _NEWS_IN_WORDS, strict=True)):
             frames = {c: count for (c, k), count in self._news.most_common() if k == kind}
-            if (total := sum(frames.values())) >= _LEAST_NEWS:
+            if (total := sum(frames.values())) >= _LEAST_NEWS * self.done:
                 sensors = some(list(dict.fromkeys(self._names[c] for c in frames)))
                 notes.append(f"news, but no alarm ({name}): in {total:,} frames, {sensors} {words}")
         return notes

@@ -1,11 +1,13 @@
 """What a spec that was drafted from normal running leaves unseen in a later recording."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from horde.logs import cells
+from horde.logs.draft.roles import LABEL, uselessness
 from horde.logs.draft.survey import Profile, Survey
 from horde.logs.formats import open_recordings
 from horde.logs.recording import Names
@@ -42,7 +44,7 @@ def with_constants(spec: Spec, columns: Sequence[str], normal: Contents, later: 
     """Add the columns that never changed in normal running to the spec's sensors.
 
     One that has only other values later, such as a serial number or a date, tells recordings apart
-    and is no reading; unless it was 0.
+    and is no reading; unless it was 0. Nor is a label, such as `anomaly`.
     """
     sensors: dict[str, object] = {}
     for column in columns:
@@ -50,6 +52,10 @@ def with_constants(spec: Spec, columns: Sequence[str], normal: Contents, later: 
         if column in spec.sensors or not (before and after) or len(before.labels) != 1:
             continue
         [(key, label)] = before.labels.items()
+        both = copy(after)
+        both.labels = after.labels | before.labels
+        if uselessness(both) == LABEL:
+            continue
         if before.kind == after.kind == "number" and (key == 0 or len(after.labels) > 1):
             sensors[column] = {}
         elif before.kind == "text" and key in after.labels and label.isprintable():

@@ -1,5 +1,6 @@
 """A horde's part in alarms: it judges its frames, and knows what a model should call normal."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -141,7 +142,10 @@ class Monitor:
                 self._begun += 1
                 fields |= {"end": None, "end_step": None}
             for listener in self.listeners:
-                listener(event, fields)
+                try:
+                    listener(event, fields)
+                except Exception:  # The frame has been learned, and the horde is sound.
+                    logging.getLogger("horde").exception("a listener to alarms failed")
 
     def _refresh(self) -> None:
         if self._comes_singly:  # Lists of frames may be a recording's, whose end is no silence.
@@ -158,6 +162,11 @@ class Monitor:
         """If the disk is full, the log says so, and the alarms are written with the next change."""
         with suppress(StorageError):
             self._write()
+
+    def close(self) -> None:
+        self._heard = None
+        if self._watch:
+            self.save()
 
     def _write(self) -> None:
         self._saved_step, watch = self._step, self._watch

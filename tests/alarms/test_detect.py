@@ -126,12 +126,13 @@ def test_a_column_that_never_changed_is_watched_unless_it_names_the_recording(tm
     t = np.arange(600)
     same = {"leak (ml)": 0 * t, "status": ["ok"] * 600, "serial": 0 * t + 17, "site": ["a"] * 600}
     changed = {"leak (ml)": 40 * (t // 100 == 1), "status": np.where(t // 100 == 4, "trip", "ok")}
-    usual = plant(tmp_path / "usual.csv", 0, t, **same)
-    later = plant(tmp_path / "later.csv", 1, t, **changed, serial=0 * t + 18, site=["b"] * 600)
+    usual = plant(tmp_path / "usual.csv", 0, t, **same, anomaly=0 * t)
+    changed |= {"serial": 0 * t + 18, "site": ["b"] * 600, "anomaly": 1 * (t > 250)}
+    later = plant(tmp_path / "later.csv", 1, t, **changed)
     printed = horde("detect", later, "--normal", usual)
     blamed = [episode[4] for episode in episodes_in(printed)]
     assert blamed == ["leak (ml) (too high)", "status (in an unusual state)"]
-    assert "'trip'" in printed and "within a recording): serial, site" in printed
+    assert "'trip'" in printed and "in normal running): serial, site, anomaly" in printed
     assert "No alarm" in horde("detect", plant(tmp_path / "bare.csv", 1, t), "--normal", usual)
 
 
@@ -148,11 +149,12 @@ def test_a_gap_is_an_alarm_and_another_rate_is_refused(tmp_path):
 
 def test_a_daily_rhythm_that_stops_is_an_alarm(tmp_path):
     t = np.arange(14 * 96)
+    times = np.datetime64("2024-04-01T00:00:00") + 900 * t
     is_on = (t % 96 >= 32) & (t % 96 < 76)
     noise = np.random.default_rng(0).normal(4, 0.8, (2, len(t)))
-    usual = write_table(tmp_path / "usual.csv", time=60 * t, power=noise[0] + 36 * is_on)
+    usual = write_table(tmp_path / "usual.csv", time=times, power=noise[0] + 36 * is_on)
     is_on[5 * 96 : 8 * 96] = False
-    later = write_table(tmp_path / "later.csv", time=60 * t, power=noise[1] + 36 * is_on)
+    later = write_table(tmp_path / "later.csv", time=times, power=noise[1] + 36 * is_on)
     [episode] = episodes_in(horde("detect", later, "--normal", usual))
     first, last = map(int, episode[2].split("-"))
     assert 5 * 96 + 32 < first < 7 * 96 and last < 9 * 96

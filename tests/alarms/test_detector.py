@@ -55,6 +55,11 @@ def test_a_fault_is_found_and_blamed_for_as_long_as_it_lasts(normal, fault):
     assert len(found.ended) == np.sum(np.diff(alarm, prepend=0) > 0)
 
 
+def test_a_fault_that_is_there_from_the_start_is_found_at_once(normal):
+    frames = checked(with_fault(readings(10, 2), "drops", 0))
+    assert Detector(normal, SPEC).judge(frames).anomalies[-1] > 1
+
+
 def test_single_frames_equal_a_batch(normal):
     frames = checked(with_fault(readings(400, 2), "parts", 100, 250), cut_every=150)
     detector = Detector(normal, SPEC)

@@ -40,6 +40,7 @@ def test_an_alarm_is_listed_while_it_lasts_and_then_with_its_end(normal):
     later, told = timed(run("drops")), []
     with Horde(SPEC, normal=normal) as horde:
         horde.on_alarm(lambda event, alarm: told.append((event, alarm["id"], alarm["end_step"])))
+        horde.on_alarm(lambda event, alarm: 1 / 0)  # This one stops nothing.
         on = [horde.feed([frame]).alarm for frame in later[:200]]
         [alarm] = horde.alarms()
         assert (alarm["end"], alarm["end_step"], alarm["state"]) == (None, None, "open")

@@ -96,7 +96,7 @@ def _read_normal(
         spec = with_constants(spec, constants, Contents(paths, spec), Contents(logs, spec))
         notes = [note for note in draft.notes if _CONSTANT not in note]
         if others := [name for name in constants if name not in spec.sensors]:
-            notes.insert(-1, f"left out ({_CONSTANT} within a recording): {', '.join(others)}")
+            notes.insert(-1, f"left out ({_CONSTANT} in normal running): {', '.join(others)}")
     frames = Frames(paths, for_detection(spec))
     learned = normal_of(frames)
     return spec, learned, [each.path for each in frames.recordings], frames.notes + notes

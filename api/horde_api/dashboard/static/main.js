@@ -1,4 +1,3 @@
-import { startAlarm } from "./alarm.js";
 import { startAlarms } from "./alarms.js";
 import { startArena } from "./arena.js";
 import { startAsking } from "./ask.js";
@@ -10,9 +9,10 @@ import { startSensors } from "./sensors.js";
 import { connect } from "./session.js";
 import { startStatus } from "./status.js";
 import { startTable } from "./table.js";
+import { startVerdict } from "./verdict.js";
 
 startStatus();
-startAlarm();
+startVerdict();
 startAlarms();
 startOverview();
 startTable();

@@ -14,7 +14,7 @@ function inWords({ anomaly, alarm, alarms, blame, symptom, news, step }) {
   return ["No alarm", `anomaly ${score(anomaly)}`, news, before].filter(Boolean).join(" · ");
 }
 
-export function startAlarm() {
+export function startVerdict() {
   onStatus((status) => {
     show(byId("alarm"), inWords(status));
     byId("alarm").classList.toggle("raised", Boolean(status.alarm));
