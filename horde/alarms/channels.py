@@ -96,6 +96,7 @@ class ChannelReader:
         self._categories = [i for i, c in enumerate(channels) if c.part == "is"]
         self._codes = np.array([_code(channels[i], found[i]) for i in self._categories])
         kind, known = ("command", list(spec.parts)) if spec.parts else ("action", spec.actions)
+        self._actions = len(spec.actions)
         self._commands = [
             known.index(c.sensor) if c.part == kind and c.sensor in known else -1 for c in commands
         ]
@@ -109,15 +110,9 @@ class ChannelReader:
         values = frame.values[self._places]
         if not self._commands:
             return values
-        told = [
-            math.nan
-            if min(i, frame.action) < 0
-            else frame.command[i]
-            if frame.command
-            else i == frame.action
-            for i in self._commands
-        ]
-        return np.concatenate([values, told])
+        told = frame.command or [i == frame.action for i in range(self._actions)]
+        known = [told[i] if min(i, frame.action) >= 0 else math.nan for i in self._commands]
+        return np.concatenate([values, known])
 
     def convert(self, taken: Doubles) -> Doubles:
         x = np.where(abs(taken) <= checks.MAX_RANGE, taken, np.nan)

@@ -17,9 +17,11 @@ from horde.alarms.limits import (
     HEIGHT,
     KEY,
     OFF_BEAT,
+    OVER,
     REACH,
     STILL,
     SYMPTOM,
+    UNDER,
     UNEXPECTED,
 )
 from horde.alarms.scoring import RELEASE, Evidence
@@ -58,6 +60,8 @@ def exemption_of(evidence: Evidence, *, marked: bool = False, lasting: bool = Fa
     for key in np.argsort(-evidence.blamed)[:_MOST_KEYS]:
         if evidence.blamed[key] >= _KEY_SHARE * evidence.blamed.max():
             rows[:, KEY], rows[:, REACH] = key, MARGIN * evidence.reach[key] + 1
+            sides = np.array([evidence.over[key], evidence.under[key]])
+            rows[:, [OVER, UNDER]] = np.where(sides > 1, np.inf, margin)
             tables.append(rows.copy())
     return np.concatenate(tables)
 

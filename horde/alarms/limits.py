@@ -39,9 +39,10 @@ FEATURES = 4
 COUNTS = MOVE + FEATURES
 TRACES = COUNTS + 3
 
-# The columns of a table of exemptions. While the KEY channel is disturbed and its |z| is within
-# REACH, a SYMPTOM of a CHANNEL may score HEIGHT for DURATION frames.
-KEY, REACH, CHANNEL, SYMPTOM, HEIGHT, DURATION = range(EXEMPTION := 6)
+# The columns of a table of exemptions. While the KEY channel is disturbed, its |z| is within REACH,
+# and its relation scores from −UNDER to OVER, a SYMPTOM of a CHANNEL may score HEIGHT for DURATION
+# frames.
+KEY, REACH, OVER, UNDER, CHANNEL, SYMPTOM, HEIGHT, DURATION = range(EXEMPTION := 8)
 
 
 class Limits(NamedTuple):

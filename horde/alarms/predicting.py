@@ -100,7 +100,10 @@ def _read(limits: Limits, c: int, x: float, first: bool, own: Doubles) -> None:
     side = -1.0 if z < limits.beat[c, 0] else 1.0 if z > limits.beat[c, 1] else own[SIDE]
     own[COUNTS + DWELL], own[SIDE] = (own[COUNTS + DWELL] + 1.0) * (side == own[SIDE]), side
     own[HELD] = bounded(z, limits.bounds[c, LEVEL])
-    own[AVERAGE] += (INPUT_RATE if own[AGE] else 1.0) * (own[HELD] - own[AVERAGE])
+    # After a leap over its whole range that nothing drove, its past would long spoil predictions.
+    leaps = abs(step) > 1.001 * (limits.span[c, 1] - limits.span[c, 0]) and limits.is_excusable[c]
+    is_afresh = not own[AGE] or (leaps and not (limits.is_command[c] or limits.is_driven[c]))
+    own[AVERAGE] += (1.0 if is_afresh else INPUT_RATE) * (own[HELD] - own[AVERAGE])
     own[AGE], own[RUN] = own[AGE] + 1.0, own[RUN] + 1.0
 
 
@@ -125,7 +128,7 @@ def _relate(limits: Limits, c: int, memory: Doubles) -> None:
     own[RESIDUAL] = own[EXPECTED] = np.nan
     if limits.inputs[c, 0] < 0:
         return
-    expected, doubt = limits.bias[c], own[ROUNDING]
+    expected, doubt, unsettled = limits.bias[c], own[ROUNDING], 0.0
     for k in range(MAX_INPUTS):
         other = limits.inputs[c, k]
         if other < 0:
@@ -138,13 +141,14 @@ def _relate(limits: Limits, c: int, memory: Doubles) -> None:
             is_settling
         ):  # Its average began at a reading, which may have been far from the true one.
             start = _FURTHEST_START * max(abs(memory[other, HELD]), 1.0)
-            doubt += abs(limits.weights[c, k, 1]) * start * (1.0 - INPUT_RATE) ** (age - 1.0)
+            unsettled += abs(limits.weights[c, k, 1]) * start * (1.0 - INPUT_RATE) ** (age - 1.0)
         for which in range(2):
             value, weight = memory[other, HELD + which], limits.weights[c, k, which]
             expected += weight * value
             beyond = max(limits.span[other, 0] - value, value - limits.span[other, 1], 0.0)
             doubt += abs(weight) * (_BEYOND_RANGE * beyond + memory[other, ROUNDING])
-    own[EXPECTED], own[RESIDUAL] = expected, shrunk(own[Z] - expected, doubt)
+    if not unsettled or abs(own[Z] - expected) > doubt + unsettled:
+        own[EXPECTED], own[RESIDUAL] = expected, shrunk(own[Z] - expected, doubt + unsettled)
 
 
 @compiler.inline

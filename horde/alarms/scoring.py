@@ -41,6 +41,7 @@ from horde.alarms.limits import (
     NOISE,
     NOISY,
     OFF_BEAT,
+    OVER,
     RATES,
     REACH,
     RELATION,
@@ -54,6 +55,7 @@ from horde.alarms.limits import (
     SURPRISE,
     SYMPTOM,
     SYMPTOMS,
+    UNDER,
     UNEXPECTED,
     Indices,
     Limits,
@@ -74,7 +76,7 @@ _CALIBRATING = 96  # For so many values, an offset is followed even during an al
 _FOLLOWING = 1 / 128  # The rate at which an offset creeps after the middle average.
 _CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
 _UNREST = 128.0  # The frames for which a channel's exemptions hold after it was last disturbed.
-_LONGEST_IDLE = 32  # A prediction that has not been made for longer excuses nothing.
+_LONGEST_IDLE = 32  # A prediction that has not been made for longer neither blames nor excuses.
 _OUTSIDE = 0.1  # A level is news so far beyond its normal range, as a share of that.
 
 # What is kept of a signal, after its averages: its offset, its values so far, the frames since the
@@ -96,7 +98,9 @@ class Evidence(NamedTuple):
     """What an alarm has shown so far."""
 
     blamed: Doubles  # [channel]: the frames at which it was most to blame,
-    reach: Doubles  # and its greatest |z|, if it has a normal level.
+    reach: Doubles  # its greatest |z|, if it has a normal level,
+    over: Doubles  # and its relation's greatest score upwards,
+    under: Doubles  # and downwards.
     suspected: Doubles  # [channel, symptom]: the frames at which it had that symptom,
     heights: Doubles  # its greatest score,
     durations: Doubles  # and its longest run.
@@ -108,7 +112,7 @@ def new_scoring(channels: int) -> Scoring:
 
 
 def no_evidence(channels: int) -> Evidence:
-    return Evidence(*np.zeros((2, channels)), *np.zeros((3, channels, len(SYMPTOMS))))
+    return Evidence(*np.zeros((4, channels)), *np.zeros((3, channels, len(SYMPTOMS))))
 
 
 @compiler.inline
@@ -182,9 +186,13 @@ def _examine(limits: Limits, c: int, now: Traces, signals: Doubles, scores: Doub
         news = 0
 
     if limits.is_excusable[c]:
-        if signals[RELATION, SEEN] and signals[RELATION, IDLE] <= _LONGEST_IDLE and odds <= 1.0:
+        if signals[RELATION, IDLE] > _LONGEST_IDLE:
+            odds *= is_missing
+        elif limits.inputs[c, 0] >= 0 and odds <= 1.0:
             level = min(max(level, -odds / 2), odds / 2)
-        if limits.group[c] >= 0 and signals[MOTION, IDLE] <= _LONGEST_IDLE and motion <= 1.0:
+        if signals[MOTION, IDLE] > _LONGEST_IDLE:
+            motion = 0.0
+        elif limits.group[c] >= 0 and motion <= 1.0:
             noise = min(noise, motion)
     scores[HIGH], scores[LOW], scores[NOISY] = max(level, 0.0), max(-level, 0.0), noise
     scores[STILL] = min(now[COUNTS + STUCK] / limits.patience[c, STUCK], _MOST_COUNTED)
@@ -212,6 +220,7 @@ def _exempt(exemptions: Doubles, now: Traces, raw: Doubles, state: Scoring, out:
     for row in exemptions:
         key, c, s = int(row[KEY]), int(row[CHANNEL]), int(row[SYMPTOM])
         is_alike = state.unrest[key] > 0.0 and not abs(now[key, Z]) > row[REACH]
+        is_alike &= -row[UNDER] <= state.signals[key, RELATION, SCORE] <= row[OVER]
         if is_alike and state.runs[c, s] <= row[DURATION]:
             out[c, s] = min(out[c, s], raw[c, s] / row[HEIGHT])
 
@@ -230,7 +239,7 @@ def _blame(
     for c in range(len(scores)):
         s = _own_symptom(scores[c])
         own, odds = scores[c, s], scores[c, AT_ODDS]
-        if own > scores[culprit, symptom] or limits.is_command[culprit]:
+        if own > scores[culprit, symptom]:
             culprit, symptom = c, s
         if scores[c, UNEXPECTED] > scores[mover, UNEXPECTED]:
             mover = c
@@ -311,6 +320,8 @@ def score(
             reach = abs(traces[t, c, Z]) if limits.bounds[c, LEVEL] < np.inf else np.inf
             if reach > evidence.reach[c]:
                 evidence.reach[c] = reach
+            evidence.over[c] = max(evidence.over[c], state.signals[c, RELATION, SCORE])
+            evidence.under[c] = max(evidence.under[c], -state.signals[c, RELATION, SCORE])
             for s in range(len(SYMPTOMS)):
                 evidence.heights[c, s] = max(evidence.heights[c, s], raw[c, s])
                 evidence.durations[c, s] = max(evidence.durations[c, s], runs[c, s])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from horde.alarms import STATES
 from horde.alarms.channels import Doubles
 from horde.alarms.clip import FORESEEN, READING, STEP, TIME, USUAL, Clip
 from horde.alarms.episodes import CLIP_POINTS, SILENT, AlarmEpisode, culprits_of
@@ -18,7 +19,6 @@ from horde.questions.predictions import plain
 from horde.schema import checks
 from horde.store.alarms import AlarmShelf, DetectorState, StoredAlarm
 
-STATES = ("open", "acknowledged", "normal")
 MOST_ALARMS, MOST_BYTES = 1000, 32 << 20
 MOST_MARKS = 100
 _MOST_CULPRITS = 8

@@ -155,10 +155,10 @@ def test_a_daily_rhythm_that_stops_is_an_alarm(tmp_path):
     usual = write_table(tmp_path / "usual.csv", time=times, power=noise[0] + 36 * is_on)
     is_on[5 * 96 : 8 * 96] = False
     later = write_table(tmp_path / "later.csv", time=times, power=noise[1] + 36 * is_on)
-    [episode] = episodes_in(horde("detect", later, "--normal", usual))
-    first, last = map(int, episode[2].split("-"))
-    assert 5 * 96 + 32 < first < 7 * 96 and last < 9 * 96
-    assert episode[4] == "power (out of its rhythm)"
+    printed = horde("detect", later, "--normal", usual)
+    [(first, last, blame)] = re.findall(r" (\d+)-(\d+) +[\d.]+ +(.*\))", printed)
+    assert 5 * 96 + 32 < int(first) < 7 * 96 and int(last) < 9 * 96
+    assert blame == "power (out of its rhythm)"
 
 
 def test_a_recording_longer_than_the_sample_is_normal_to_itself(tmp_path, monkeypatch):

@@ -109,11 +109,13 @@ def test_a_mark_silences_its_like_and_no_other_fault(normal, marked):
         assert [each for each in others if not raises(each, 4)] == []
 
 
-def test_a_mark_hides_no_greater_fault_of_its_sensor_nor_one_beside_it(normal):
+def test_a_mark_hides_no_opposite_or_greater_fault_of_its_sensor_nor_one_beside_it(normal):
     with Horde(SPEC, normal=normal) as horde:
         horde.feed(run("is offset within its range"))
         horde.update_alarm(1, state="normal")
-        greater = readings(300, 2)
+        opposite, greater = readings(300, 2), readings(300, 2)
+        opposite["flow"][100:] -= 0.3
+        assert horde.feed([*run(count=2), *frames(opposite)]).alarm
         greater["flow"][100:] += 30
         both = with_fault(readings(600, 2), "is offset within its range", 200)
         both = with_fault(both, "drifts", 400)

@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -93,6 +94,8 @@ def _read_normal(
     else:
         draft = draft_spec(paths)
         spec, constants = draft.spec(), draft.left_out.get(_CONSTANT, [])
+        if "action_timing" in spec.log:  # It is a guess, and this way both rows' commands are read.
+            spec = replace(spec, log=spec.log | {"action_timing": "previous"})
         spec = with_constants(spec, constants, Contents(paths, spec), Contents(logs, spec))
         notes = [note for note in draft.notes if _CONSTANT not in note]
         if others := [name for name in constants if name not in spec.sensors]:

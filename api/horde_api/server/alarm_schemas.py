@@ -1,6 +1,6 @@
 """The bodies of the calls about alarms, as JSON Schema."""
 
-from horde.runtime.alarm_book import STATES
+from horde.alarms import STATES
 from horde.schema.json_schema import Schema, of, optional, record
 
 _LINE = of("array", items=optional("number"))
