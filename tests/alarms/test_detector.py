@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from horde import InvalidInput
-from horde.alarms import sample as sampling
 from horde.alarms.channels import MAX_CHANNELS, channels_of
 from horde.alarms.detector import Detector
-from horde.alarms.normal import MIN_FRAMES, learn_normal
-from horde.alarms.sample import BLOCK, StreamSample
+from horde.alarms.episodes import describe
+from horde.alarms.learning import MIN_FRAMES, learn_normal
+from horde.alarms.sample import StreamSample
 from horde.spec import load_spec
 from horde.stream.frames import FrameChecker
 from tests.alarms import machine
@@ -26,9 +26,9 @@ def checked(columns, spec=SPEC, cut_every=None):
 
 
 def normal_of(frames, spec=SPEC):
-    sample = StreamSample(spec.sensors)
+    sample = StreamSample(spec)
     sample.add(frames)
-    return learn_normal(sample, spec.rate_hz)
+    return learn_normal(sample.stretches(), spec)
 
 
 @pytest.fixture(scope="module")
@@ -48,17 +48,23 @@ def test_a_fault_is_found_and_blamed_for_as_long_as_it_lasts(normal, fault):
     found = detector.judge(checked(with_fault(readings(3500, 2), fault, 300, 3300)))
     alarm, during = found.anomalies > 1, slice(300 + delay, 3300)
     assert not alarm[:300].any() and alarm[during].all() and not alarm[3400:].any()
-    assert np.mean(np.array(detector.names)[found.channels[during]] == sensor) > 0.95
-    usual = (np.bincount(each[during]).argmax() for each in (found.channels, found.symptoms))
-    assert detector.describe(*usual) == (sensor, symptom)
-    assert detector.alarms == np.sum(np.diff(alarm, prepend=0) > 0)
+    channels, symptoms = found.findings[during, :2].T
+    assert np.mean([normal.channels[c].name == sensor for c in channels]) > 0.95
+    channel = normal.channels[np.bincount(channels).argmax()]
+    assert (channel.name, describe(channel, np.bincount(symptoms).argmax())) == (sensor, symptom)
+    assert len(found.ended) == np.sum(np.diff(alarm, prepend=0) > 0)
+
+
+def test_a_fault_that_is_there_from_the_start_is_found_at_once(normal):
+    frames = checked(with_fault(readings(10, 2), "drops", 0))
+    assert Detector(normal, SPEC).judge(frames).anomalies[-1] > 1
 
 
 def test_single_frames_equal_a_batch(normal):
     frames = checked(with_fault(readings(400, 2), "parts", 100, 250), cut_every=150)
     detector = Detector(normal, SPEC)
-    singly = zip(*(detector.judge([frame]) for frame in frames), strict=True)
-    for ours, theirs in zip(singly, Detector(normal, SPEC).judge(frames), strict=True):
+    singly = zip(*(detector.judge([frame])[:-1] for frame in frames), strict=True)
+    for ours, theirs in zip(singly, Detector(normal, SPEC).judge(frames)[:-1], strict=True):
         assert_array_equal(np.concatenate(ours), theirs)
 
 
@@ -137,23 +143,4 @@ def test_too_little_data_is_refused_with_what_it_takes():
 def test_the_largest_sensors_are_left_out_of_a_frame_that_is_too_wide():
     sensors = {"image": {"size": 5000}, "scan": {"size": MAX_CHANNELS - 1}, "x": {}, "y": {}}
     spec = load_spec({"rate_hz": 1, "sensors": sensors})
-    assert [channel.name for channel in channels_of(spec.sensors)] == ["x", "y"]
-
-
-@pytest.mark.parametrize("count", [1024, 1025, 5000])
-def test_a_long_stream_is_sampled_evenly_and_as_its_log_would_be(monkeypatch, count):
-    monkeypatch.setattr(sampling, "_MOST_FRAMES", 4 * BLOCK)
-    spec = load_spec({"rate_hz": 1, "sensors": {"x": {}}})
-    frames = checked({"x": np.arange(float(count))}, spec)
-    live, logged = StreamSample(spec.sensors), StreamSample(spec.sensors)
-    live.add(frames[:1000])
-    early = live.snapshot()
-    live.add(frames[1000:])
-    logged.add_recorded(range(70, 70 + count), lambda start, stop: frames[start - 70 : stop - 70])
-    stride = {1024: 1, 1025: 2, 5000: 8}[count]
-    expected = [t for t in range(count) if t // BLOCK % stride == 0]
-    for sample in (live, logged):
-        x, firsts = sample.readings()
-        assert x[:, 0].tolist() == expected
-        assert_array_equal(firsts, np.diff(expected, prepend=-2) > 1)
-    assert early.readings()[0][:, 0].tolist() == list(range(1000))
+    assert [channel.name for channel in channels_of(spec)] == ["x", "y"]

@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from horde.logs.detect import Detection
     from horde.logs.frames import Frames
     from horde.spec import Spec
+
+_CONSTANT = "never changes"  # Why a draft leaves a column out.
 
 
 def detect(
@@ -45,7 +48,6 @@ def detect(
     date_format: DateFormat = None,
 ) -> None:
     """Find where a recording departs from normal running, and which sensors are to blame."""
-    from horde.logs.frames import Frames
     from horde.logs.output import check_target
     from horde.store.whole_file import whole_file
     from horde_api.report.alarms import alarms_page, print_episodes
@@ -53,14 +55,15 @@ def detect(
     # Unwind as for Ctrl-C, so that no partial file stays.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     reading = {"missing": missing, "decimal": decimal, "date_format": date_format}
-    parsed, learned, sources, notes = _read_normal(normal, spec, reading)
-    frames = Frames(logs, parsed)
+    parsed, learned, sources, notes = _read_normal(normal, spec, logs, reading)
+    frames, count = _open(logs, parsed)
     inputs = [*sources, *(each.path for each in frames.recordings), *([spec] if spec else [])]
     if out:
         check_target("--out", out, [".csv", ".parquet"], inputs)
     if report:
         check_target("--report", report, [".html", ".htm"], inputs)
-    found = _judge(frames, learned, out)
+    found = _judge(frames, count, learned, out)
+    _name_new_values(found, logs, parsed)
     found.notes.extend(note for note in notes if note not in found.notes)
     names = [each.path.name for each in frames.recordings]
     print_episodes(found, names)
@@ -68,19 +71,20 @@ def detect(
         typer.echo(f"Wrote the rows to {out}")
     if report:
         with whole_file(report) as file:
-            file.write(alarms_page(found, names).encode())
+            file.write(alarms_page(found, names, [path.name for path in sources]).encode())
         typer.echo(f"Wrote the report to {report}")
 
 
 def _read_normal(
-    paths: list[Path], given: Path | None, reading: dict[str, Any]
+    paths: list[Path], given: Path | None, logs: list[Path], reading: dict[str, Any]
 ) -> tuple["Spec", "Normal", list[Path], list[str]]:
     """Return the spec to read by, what is normal, the files that it came from, and any notes."""
     from horde.logs.detect import for_detection, normal_of
     from horde.logs.draft import draft_spec
     from horde.logs.frames import Frames
     from horde.logs.section import with_reading
-    from horde.runtime.alarms import detector_for
+    from horde.logs.unseen import Contents, with_constants
+    from horde.runtime.alarms import normal_for
     from horde.spec import load_spec
     from horde.store.model_file import ModelFile, is_model
 
@@ -88,17 +92,58 @@ def _read_normal(
         if paths[1:]:
             raise InvalidInput("--normal: give either one model, or recordings")
         model = ModelFile(paths[0])
-        spec = for_detection(spec_for_model(model.specs[-1], given, asks=False))
-        return with_reading(spec, reading), detector_for(model, spec).normal, paths, []
-    draft = None if given else draft_spec(paths, commands=False, **reading)  # Only sensors count.
-    spec = draft.spec() if draft else with_reading(load_spec(str(given)), reading)
+        spec = with_reading(spec_for_model(model.specs[-1], given, asks=False), reading)
+        return spec, normal_for(model, for_detection(spec)), paths, []
+    if given:
+        spec, notes = with_reading(load_spec(str(given)), reading), []
+    else:
+        draft = draft_spec(paths, **reading)
+        spec, constants = draft.spec(), draft.left_out.get(_CONSTANT, [])
+        if "action_timing" in spec.log:  # It is a guess, and this way both rows' commands are read.
+            spec = replace(spec, log=spec.log | {"action_timing": "previous"})
+        spec = with_constants(spec, constants, Contents(paths, spec), Contents(logs, spec))
+        notes = [note for note in draft.notes if _CONSTANT not in note]
+        if others := [name for name in constants if name not in spec.sensors]:
+            notes.insert(-1, f"left out ({_CONSTANT} in normal running): {', '.join(others)}")
     frames = Frames(paths, for_detection(spec))
     learned = normal_of(frames)
-    notes = frames.notes + (draft.notes if draft else [])
-    return frames.spec, learned, [each.path for each in frames.recordings], notes
+    return spec, learned, [each.path for each in frames.recordings], frames.notes + notes
 
 
-def _judge(frames: "Frames", normal: "Normal", out: Path | None) -> "Detection":
+def _open(logs: list[Path], spec: "Spec") -> tuple["Frames", int]:
+    """Return the frames and their number. A recording may lack the robot's commands."""
+    from horde.logs.detect import for_detection
+    from horde.logs.frames import Frames
+
+    frames = Frames(logs, for_detection(spec))
+    try:
+        return frames, frames.check()
+    except InvalidInput as error:
+        if not spec.written_actions:
+            raise
+        frames = Frames(logs, for_detection(spec, actions=False))
+        frames.recordings[0].note(f"judged without the robot's commands ({error})")
+        return frames, frames.check()
+
+
+def _name_new_values(found: "Detection", logs: list[Path], spec: "Spec") -> None:
+    """The frames hold a stand-in for any value of a category that normal running lacked."""
+    from horde.logs.fields import OTHER
+    from horde.logs.recording import some
+    from horde.logs.unseen import Contents
+
+    contents = Contents(logs, spec)
+    for episode in found.episodes:
+        for i, culprit in enumerate(episode.culprits):
+            values = spec.sensors[found.normal.channels[culprit.channel].sensor].values
+            taken = found.normal.channels[culprit.channel].value
+            is_unnamed = taken == OTHER or (values and culprit.detail is None)
+            if is_unnamed and (new := contents.new_values(culprit.sensor, values)):
+                detail = f"takes a value that it never had: {some(list(map(repr, new)))}"
+                episode.culprits[i] = culprit._replace(detail=detail)
+
+
+def _judge(frames: "Frames", count: int, normal: "Normal", out: Path | None) -> "Detection":
     from rich.console import Console
     from rich.progress import Progress
 
@@ -107,7 +152,7 @@ def _judge(frames: "Frames", normal: "Normal", out: Path | None) -> "Detection":
     from horde.logs.alarm_table import AlarmTable
     from horde.store.whole_file import whole_file
 
-    count, console = frames.check(), Console(stderr=True)
+    console = Console(stderr=True)
     with ExitStack() as stack:
         bar = Progress(console=console, transient=True, disable=not console.is_terminal)
         task, table = stack.enter_context(bar).add_task("Judging", total=count), None
