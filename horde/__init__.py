@@ -10,6 +10,7 @@ from horde.errors import (
     OutOfSequence,
     OverBudget,
     StorageError,
+    UnknownAlarm,
     UnknownQuestion,
 )
 
@@ -22,6 +23,7 @@ __all__ = [
     "OverBudget",
     "Predictions",
     "StorageError",
+    "UnknownAlarm",
     "UnknownQuestion",
 ]
 

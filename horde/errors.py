@@ -16,6 +16,12 @@ class UnknownQuestion(HordeError, KeyError):
         return str(self.args[0])  # KeyError would put quotes around the message.
 
 
+class UnknownAlarm(HordeError, KeyError):
+    """No alarm that is kept has this id."""
+
+    __str__ = Exception.__str__
+
+
 class Conflict(HordeError, ValueError):
     """The request is well formed, but clashes with what the horde already holds."""
 

@@ -26,7 +26,7 @@ from horde.questions.roster import Roster
 from horde.questions.selection import Match, Selection
 from horde.questions.slices import SLICE_QUESTIONS
 from horde.resources import usable_cores
-from horde.runtime.alarms import Monitor, detector_for
+from horde.runtime.alarms import Listener, Monitor, normal_for
 from horde.runtime.angles import LEARNED, CircularLearner
 from horde.runtime.answers import Answers
 from horde.runtime.budget import Budget
@@ -94,7 +94,7 @@ class Horde:
         model = spec if isinstance(spec, ModelFile) else None
         spec = self._spec = spec.spec if isinstance(spec, ModelFile) else load_spec(spec)
         self._earlier_specs = model.specs if model else []
-        detector = None if normal is None else detector_for(ModelFile(normal), spec)
+        usual = None if normal is None else normal_for(ModelFile(normal), spec)
         self.pid = os.getpid()  # In any other process, this is only a copy.
         self._closed = False
         self._lasting = data is not None
@@ -106,7 +106,7 @@ class Horde:
                 self._store = Store(Path(data), spec, log_limit, checkpoint_every, model)
                 resources.callback(self._store.close)
             warm_up(spec.questions)
-            if detector is not None:
+            if usual is not None:
                 warm_up_alarms()
             # The default is settled here, so that shards and backfill remember as much.
             spec = replace(spec, remember=capacity(spec, Budget(memory).limit // _MEMORY_SHARE))
@@ -126,7 +126,8 @@ class Horde:
             )
             self._registry, self._backfill = registrar.registry, registrar.backfill
             resources.callback(self._backfill.close)
-            self._monitor = Monitor(spec, self._store, detector, model)
+            self._monitor = Monitor(spec, self._store, usual, model)
+            resources.callback(self._monitor.close)
             self._intake = Intake(spec, sequencer, self._store, learner, registrar, self._monitor)
             self._answers = Answers(spec.actions, learner, registrar)
             self._scores = Scores(learner, registrar, sequencer.exploration)
@@ -452,6 +453,28 @@ class Horde:
         """Count the questions by status, and by how well they are answered."""
         return self._scores.summary()
 
+    # Alarms
+
+    @held
+    def alarms(self, *, limit: int | None = None) -> list[dict[str, Any]]:
+        """Return the alarms that are kept, newest first."""
+        return self._monitor.alarms(limit)
+
+    @held
+    def alarm(self, id: int) -> dict[str, Any]:
+        """Return an alarm, with the blamed sensors' readings and what was expected of them."""
+        return self._monitor.alarm(id)
+
+    @held
+    def update_alarm(self, id: int, state: str) -> dict[str, Any]:
+        """Make an alarm "acknowledged", or "normal" so that its like raises none, or "open"."""
+        self._require_open()
+        return self._monitor.update(id, state)
+
+    def on_alarm(self, listener: Listener) -> None:
+        """Have `listener("start" or "end", alarm)` called. The robot waits for it to return."""
+        self._monitor.listeners.append(listener)
+
     # Upkeep
 
     def _require_open(self) -> None:
@@ -498,6 +521,7 @@ class Horde:
     def tend(self) -> None:
         """Do what is due, for an owner that has had no frames for a while."""
         self._registrar.join_backfill()
+        self._monitor.listen()
         self._checkpoint_if_due()
 
     def _checkpoint_if_due(self) -> None:

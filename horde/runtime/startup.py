@@ -67,6 +67,7 @@ class Startup:
             self.store.begin_with(model, rows)
             self.store.catalogue.adopt_questions()
             self._rebuild_lost_shards(self.store)
+            self.monitor.recall()
 
     def _resume(self, store: Store) -> None:
         """Go on from where the folder left off, then follow what has changed in the spec."""

@@ -107,14 +107,15 @@ def test_every_call_needs_the_token_that_fits_it(locked):
     for method, path in [*calls, ("GET", "/openapi.json")]:
 
         def code(headers, method=method, path=path):
-            url = path.format(name="wall")
+            url = path.format(name="wall", id=1)
             return locked.stranger.request(
                 method, url, headers=headers, json={"obs": {}}
             ).status_code
 
         assert code({}) == code(bearer("wrong")) == code({"Authorization": WRITE}) == 401
         reads = method == "GET" or path == "/v1/predictions"
-        assert code(bearer(READ)) == (200 if reads else 403), (method, path)
+        allowed = 404 if "{id}" in path else 200  # This server has no alarm.
+        assert code(bearer(READ)) == (allowed if reads else 403), (method, path)
 
 
 def test_health_and_the_dashboard_need_no_token(locked):

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from horde.errors import HordeError
 from horde.schema.checks import shown
 from horde_api import dashboard
-from horde_api.server import frames, models, openapi, predictions, questions, status
+from horde_api.server import alarm_routes, frames, models, openapi, predictions, questions, status
 from horde_api.server.access import Access
 from horde_api.server.gate import Gate
 from horde_api.server.owner import Owner
@@ -35,7 +35,7 @@ def create_app(owner: Owner, access: Access, routers: Iterable[APIRouter] = ()) 
     app.state.access = access
     app.state.service = Service(owner)
     own = (each.router for each in (questions, frames, predictions, status, models, dashboard))
-    for router in (*own, *routers):
+    for router in (*own, alarm_routes.router, *routers):
         app.include_router(router)
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.add_middleware(Gate, access=access)

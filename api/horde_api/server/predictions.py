@@ -85,7 +85,8 @@ class Feed:
                 self._change = self._service.changed
                 view = await self._service.read(self._search, self._take)
                 self._taken_at = time.monotonic()
-                if self._view is None or not view.answers.same_as(self._view.answers):
+                is_same = self._view and view.latest.get("alarm") == self._view.latest.get("alarm")
+                if not (is_same and self._view and view.answers.same_as(self._view.answers)):
                     self._view = view
             return self._view, self._change
 

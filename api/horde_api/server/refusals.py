@@ -9,12 +9,14 @@ from horde.errors import (
     OutOfSequence,
     OverBudget,
     StorageError,
+    UnknownAlarm,
     UnknownQuestion,
 )
 
 STATUS_CODES = {
     InvalidInput: 422,
     UnknownQuestion: 404,
+    UnknownAlarm: 404,
     Conflict: 409,
     OverBudget: 507,
     StorageError: 507,

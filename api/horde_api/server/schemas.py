@@ -7,6 +7,7 @@ from horde.spec import Spec
 from horde.spec.fields import CHANGEABLE, EXAMPLE, FIELDS, SWITCHES
 from horde.stream.candidates import MAX_CANDIDATES
 from horde.stream.fields import frame_schema
+from horde_api.server.alarm_schemas import ALARM_SCHEMAS
 
 MEASURES = {name: optional("number", meaning) for name, meaning in ESTIMATES.items()} | {
     name: optional("integer", meaning) for name, meaning in COUNTS.items()
@@ -139,6 +140,7 @@ def schemas_for(spec: Spec) -> dict[str, Schema]:
     if "action" in example:
         examples.append({"obs": example["obs"], "action": [example["action"]]})
     return _SCHEMAS | {
+        **ALARM_SCHEMAS,
         "Frame": frame,
         "Frames": _one_or_many("Frame", example),
         "Supposition": record(fields, "obs", closed=True) | {"examples": examples},

@@ -174,6 +174,10 @@ def encode(
     return _enclose(fields, len(fields), True, form)
 
 
+def encode_list(items: list[Any], form: Format, pause: Callable[[], None]) -> bytes:
+    return _field(items, form, pause)
+
+
 def _built(value: Any) -> Any:
     return value.part(0, len(value)) if isinstance(value, Table) else value
 

@@ -12,6 +12,7 @@ from hordeclient.errors import (
     OutOfRoom,
     OutOfSequence,
     Unavailable,
+    UnknownAlarm,
     UnknownQuestion,
 )
 from hordeclient.predictions import Predictions, Update
@@ -32,6 +33,7 @@ __all__ = [
     "Predictions",
     "Stream",
     "Unavailable",
+    "UnknownAlarm",
     "UnknownQuestion",
     "Update",
 ]

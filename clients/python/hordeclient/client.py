@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from hordeclient import watcher, wire
 from hordeclient.endpoint import Endpoint, pauses
-from hordeclient.errors import HordeError, InvalidInput, Unavailable, UnknownQuestion
+from hordeclient.errors import HordeError, InvalidInput, Unavailable, UnknownAlarm, UnknownQuestion
 from hordeclient.predictions import Predictions, Update
 from hordeclient.stream import AsyncStream
 from hordeclient.types import (
@@ -169,6 +169,24 @@ class AsyncClient:
             "POST", "/v1/predictions", body, match=wire.patterns(match), actions=actions
         )
         return cast(dict[str, Any], reply)
+
+    async def alarms(self, *, limit: int | None = None) -> list[dict[str, Any]]:
+        """Return the alarms that are kept, newest first."""
+        return cast(list[dict[str, Any]], await self._call("GET", "/v1/alarms", limit=limit))
+
+    async def alarm(self, id: int) -> dict[str, Any]:
+        """Return an alarm, with the blamed sensors' readings and what was expected of them."""
+        return await self._about_alarm("GET", id)
+
+    async def update_alarm(self, id: int, state: str) -> dict[str, Any]:
+        """Make an alarm "acknowledged", or "normal" so that its like raises none, or "open"."""
+        return await self._about_alarm("PATCH", id, {"state": state})
+
+    async def _about_alarm(self, method: str, id: int, *body: Any) -> dict[str, Any]:
+        try:
+            return cast(dict[str, Any], await self._call(method, f"/v1/alarms/{int(id)}", *body))
+        except UnknownQuestion as error:
+            raise UnknownAlarm(str(error)) from None
 
     async def status(self) -> dict[str, Any]:
         """Return `step`, `next_seq`, `questions` and the server's other counts."""

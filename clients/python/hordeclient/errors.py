@@ -24,6 +24,13 @@ class UnknownQuestion(HordeError, KeyError):
     __str__ = Exception.__str__  # KeyError would put quotes around the message.
 
 
+class UnknownAlarm(HordeError, KeyError):
+    """No alarm that is kept has this id."""
+
+    status = 404
+    __str__ = Exception.__str__
+
+
 class Conflict(HordeError, ValueError):
     """The request clashes with what the server holds: a name is taken, or the robot's socket."""
 

@@ -1,7 +1,7 @@
 """Draft a spec from recordings, as `horde init` prints it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
@@ -30,20 +30,18 @@ from horde.spec import Spec, load_spec
 class Draft:
     text: str
     notes: list[str]  # For someone who does not see the text: above all, what had to be guessed.
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # Columns, by the reason.
 
     def spec(self) -> Spec:
         return load_spec(yaml.load(self.text, yaml.CSafeLoader))
 
 
-def draft_spec(paths: Sequence[str | Path], *, commands: bool = True, **reading: object) -> Draft:
-    """`reading` may hold the `log` section's `missing` (a list), `decimal` and `date_format`.
-
-    Without `commands`, continuous commands stay sensors, and do not become the action.
-    """
-    return _draft(list(map(Path, paths)), parse_section(reading, ()), commands)
+def draft_spec(paths: Sequence[str | Path], **reading: object) -> Draft:
+    """`reading` may hold the `log` section's `missing` (a list), `decimal` and `date_format`."""
+    return _draft(list(map(Path, paths)), parse_section(reading, ()))
 
 
-def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
+def _draft(paths: list[Path], section: Section) -> Draft:
     recordings = open_recordings(paths, section)
     first = recordings[0]
     if first.spec is not None:
@@ -51,13 +49,11 @@ def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
         return Draft(f"# The spec of the horde that this recording was exported from.\n{body}", [])
     if isinstance(first, Bag):
         plan = Planner(Survey(recordings, section), section).make(Timing(TIME, first.rate_hz))
-        if commands:
-            take_bag_commands(plan, first)
+        take_bag_commands(plan, first)
         adapt_to_bag(plan, first)
     else:
         plan, recordings = _plan(paths, recordings, section)
-        if commands:
-            take_named_commands(plan, first.path, is_resampled="resample" in plan.log)
+        take_named_commands(plan, first.path, is_resampled="resample" in plan.log)
     if plan.parts:
         frames = Frames(paths, Draft(spec_text(plan, "", []), []).spec())
         plan.what_ifs = choose_what_ifs(plan, frames)
@@ -68,7 +64,7 @@ def _draft(paths: list[Path], section: Section, commands: bool) -> Draft:
     notes = [note for recording in recordings for note in recording.notes]
     left_out = [f"left out ({why}): {', '.join(names)}" for why, names in plan.left_out.items()]
     made = f"drafted a spec with {len(plan.sensors):,} sensors; `horde init` prints it"
-    return Draft(spec_text(plan, title, notes), [*plan.guesses, *left_out, made])
+    return Draft(spec_text(plan, title, notes), [*plan.guesses, *left_out, made], plan.left_out)
 
 
 def _plan(
