@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from horde.alarms.channels import Doubles
 from horde.alarms.detector import Detector
@@ -36,6 +35,7 @@ from horde.alarms.predicting import MEMORY, predict
 from horde.alarms.sample import BLOCK, Stretches
 from horde.errors import InvalidInput
 from horde.spec import Spec
+from horde.study.pace import one_thread
 
 MIN_FRAMES = 200
 NEIGHBOURS = 128  # Predictions are made within groups of so many sensors' channels.
@@ -59,7 +59,7 @@ def learn_normal(stretches: Stretches, spec: Spec) -> Normal:
             f"no number, array or category has the {MIN_READINGS} readings that it takes to learn "
             "what is normal"
         )
-    with threadpool_limits(1, "blas"):  # Or it would take the cores from a streaming robot.
+    with one_thread():  # Or it would take the cores from a streaming robot.
         limits = _learn_limits(stretches._replace(channels=channels, x=x.copy()), spec)
     longest_gap = float(np.fmax.reduce(stretches.gaps, initial=1 / spec.rate_hz))
     measured_hz = rate_of(stretches.gaps) or spec.rate_hz

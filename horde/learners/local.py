@@ -81,7 +81,6 @@ class LocalLearner:
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._sensing.add(questions, born)
-        self.knowledge.add([each for each in questions if each.traits.learner == "auto"])
         for key, own in _by_learner(questions).items():
             self._learner(key).add(own, born)
         self._intervals.add(questions)
@@ -91,7 +90,6 @@ class LocalLearner:
     def remove(self, names: Sequence[str]) -> None:
         for key, own in self._partition.split(names).items():
             self.learners[key].remove(own)
-        self.knowledge.remove([name for name in names if name in self.knowledge.questions])
         self._sensing.remove(names)
         self._intervals.remove(names)
         self._partition.drop(names)
@@ -112,8 +110,6 @@ class LocalLearner:
     def change(self, change: Change) -> None:
         self._learner_of(change.after.name).change(change)
         self._intervals.change(change)
-        if change.after.name in self.knowledge.questions:
-            self.knowledge.change(change)
         self._banded = None
 
     def _learner_of(self, name: str) -> Learner[Reading]:

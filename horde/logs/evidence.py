@@ -12,7 +12,7 @@ from horde.logs.scores import Score
 NARROW = 1 / 3  # Of the signal's deviation over the whole recording.
 
 
-class Evidence:
+class Support:
     """The mean and deviation of a level: over all frames, and over those under the policy.
 
     The level is the signal in the answer's units, or the answer itself where there is no such.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from horde.learners.protocol import BOUNDS
-from horde.logs.evidence import Evidence
+from horde.logs.evidence import Support
 from horde.logs.frames import Frames
 from horde.logs.output import PredictionTable
 from horde.logs.returns import Curves, Errors
@@ -54,7 +54,7 @@ def replay(
     asked = horde.questions()["questions"]
     given = (fields["discount"] for fields in asked)
     what_ifs = [column for column, fields in enumerate(asked) if fields["policy"]]
-    evidence = Evidence([has_signal(asked[column]) for column in what_ifs])
+    evidence = Support([has_signal(asked[column]) for column in what_ifs])
     discounts = np.array([x if isinstance(x, int | float) else np.nan for x in given], float)
     whole, late = Errors(len(names)), Errors(len(names))
     points = int(np.clip(_PLOTTED // width, 64, 2500))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from horde.spec import Question, Spec
 from horde.spec.changes import Change
-from horde.spec.fields import CHANGEABLE
+from horde.spec.fields import CHANGEABLE, SETTINGS
 from horde.spec.question import parse_settings
 from horde.store.database import Connection, Database
 from horde.store.migrations import current_question
@@ -97,6 +97,12 @@ def parse_stored(
     return carry_over(place, list(map(current_question, stored)), first, last, new)
 
 
+def _retuned(question: Question, settings: dict[str, Any]) -> Question:
+    """Return a question as it was under logged settings, in what was written too."""
+    kept = {key: value for key, value in question.source.items() if key not in SETTINGS}
+    return replace(question, **parse_settings(settings), source=kept | settings)
+
+
 class Catalogue:
     def __init__(self, database: Database, spec: Spec, on_write: Callable[[], None]) -> None:
         self._database = database
@@ -123,7 +129,7 @@ class Catalogue:
         ):
             if serial in questions:
                 *settings, frozen, restart = decode_json(body, self._database.folder, "a change")
-                old, new = (replace(questions[serial], **parse_settings(s)) for s in settings)
+                old, new = (_retuned(questions[serial], each) for each in settings)
                 changes.append(
                     LoggedChange(revision, step, Change(old, new, frozen, restart), serial)
                 )

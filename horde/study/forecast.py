@@ -210,7 +210,7 @@ class Forecaster:
 
 
 def _fit(
-    fit: LeastSquares, u: Singles, y: Singles, weights: Array, gamma: Doubles, without_u: Array
+    fit: LeastSquares, u: Array, y: Array, weights: Array, gamma: Doubles, without_u: Array
 ) -> tuple[Singles, Doubles]:
     """Return the heads' weights and tilts.
 

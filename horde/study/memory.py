@@ -51,7 +51,7 @@ def capacity(spec: Spec, room: int = DEFAULT_BYTES) -> int:
 
 
 @dataclass(eq=False)
-class Stretch:
+class Passage:
     """Consecutive frames of one stream. Only its `weight` changes once it is full."""
 
     stream: int
@@ -102,8 +102,8 @@ class Memory:
         self.spec, self.capacity, self.width = spec, capacity(spec), row_width(spec)
         self.step = 0  # The frames taken so far.
         self.thinnings = 0
-        self.full: list[Stretch] = []  # Oldest first.
-        self.open: dict[int, Stretch] = {}  # By stream.
+        self.full: list[Passage] = []  # Oldest first.
+        self.open: dict[int, Passage] = {}  # By stream.
 
     @property
     def remembered(self) -> int:
@@ -135,8 +135,8 @@ class Memory:
                         self._thin()
         self.step += len(rows)
 
-    def _begin(self, stream: int, number: int) -> Stretch:
-        self.open[stream] = Stretch(stream, number, np.empty((STRETCH, self.width)))
+    def _begin(self, stream: int, number: int) -> Passage:
+        self.open[stream] = Passage(stream, number, np.empty((STRETCH, self.width)))
         return self.open[stream]
 
     def _is_crowded(self) -> bool:
@@ -201,7 +201,7 @@ class Memory:
             *columns, saved["predictions"], strict=True
         ):
             known = {k: p.copy() for k, p in zip(keys, predictions, strict=True) if (p == p).any()}
-            stretch = Stretch(stream, number, rows.copy(), length, step, weight, known)
+            stretch = Passage(stream, number, rows.copy(), length, step, weight, known)
             if length == STRETCH:
                 self.full.append(stretch)
             else:

@@ -37,9 +37,11 @@ def affine(x: Array, layer: Array) -> Array:
 
 
 def sigmoid(a: Array) -> Array:
-    out: Array = np.tanh(0.5 * a)
+    out: Array = np.negative(a)
+    with np.errstate(over="ignore"):
+        np.exp(out, out=out)
     out += 1
-    out *= 0.5
+    np.divide(1, out, out=out)
     return out
 
 

@@ -13,7 +13,7 @@ from horde.expressions.terms import Term
 from horde.schema.sensors import Layout
 from horde.spec import Spec
 from horde.study.arrays import Array, Doubles, Flags, Singles, sound, spread_over
-from horde.study.memory import ALIKE, STRETCH, Memory, Prediction, Stretch, twin_distances
+from horde.study.memory import ALIKE, STRETCH, Memory, Passage, Prediction, twin_distances
 from horde.study.pace import give_way
 
 RARE = 0.02  # The largest share of a sensor's readings that can be glitches.
@@ -128,7 +128,7 @@ class Shelf:
         self.frames = sum(length for length, _, _ in self._now)
 
     @cached_property
-    def _copies(self) -> list[Stretch]:
+    def _copies(self) -> list[Passage]:
         pairs = zip(self._stretches, self._now, strict=True)
         return [
             s if n == s.length == STRETCH and w == s.weight
@@ -172,7 +172,7 @@ class Shelf:
         )
 
 
-def _predictions_in(stretches: Sequence[Stretch]) -> dict[Prediction, Doubles]:
+def _predictions_in(stretches: Sequence[Passage]) -> dict[Prediction, Doubles]:
     absent = np.full(STRETCH, np.nan)
     return {
         key: np.concatenate([s.predictions.get(key, absent)[: s.length] for s in stretches])

@@ -289,7 +289,7 @@ class _Lstd:
     def constant(self, rewards: Doubles) -> Doubles:
         """Return the one constant whose TD errors sum to zero."""
         total = self._weights @ np.nan_to_num(rewards[self._rows])
-        constant: Doubles = total * reciprocal(np.array([self._weights @ (1.0 - self._gamma)]))
+        constant: Array = total * reciprocal(np.array([self._weights @ (1.0 - self._gamma)]))
         return constant
 
     def solve(self, rewards: Singles) -> tuple[Singles, Singles]:

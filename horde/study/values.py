@@ -140,7 +140,8 @@ class _Targets:
                 codes = self.codes[rows]
                 q = np.einsum("tqc,tqc->tq", out.reshape(codes.shape), codes)
                 errors = network.huber(q - y[rows]) * self.known[rows]
-                return (errors[..., None] * codes).reshape(len(rows), -1)
+                slopes: Singles = errors[..., None] * codes
+                return slopes.reshape(len(rows), -1)
 
             trainer.train(x, self.chances, slope, batches // turns)
         last = trainer.layers[2].reshape(UNITS + 1, count, size) * scale[:, None]

@@ -66,6 +66,7 @@ class Studied:
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._bytes += self.cost(questions)
+        self._knowledge.add(questions)
         for question in questions:
             course = self._course_of[question.name] = course_of(question)
             self._users[course] += 1
@@ -101,10 +102,12 @@ class Studied:
                 self._sensing.release(*self._streams.pop(course)[0])
             if name in self._strayed:
                 self._sensing.release(*self._strayed.pop(name))
+        self._knowledge.remove(names)
         self.inherited.remove(names)
         self._version = -1
 
     def change(self, change: Change) -> None:
+        self._knowledge.change(change)
         if change.restart:
             self._open[..., self._setting.lanes[change.after.name]] = np.nan
             self.inherited.remove([change.after.name])
