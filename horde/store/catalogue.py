@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from horde.spec import Question, Spec
 from horde.spec.changes import Change
-from horde.spec.fields import CHANGEABLE, SETTINGS
+from horde.spec.fields import CHANGEABLE
 from horde.spec.question import parse_settings
 from horde.store.database import Connection, Database
 from horde.store.migrations import current_question
@@ -99,7 +99,7 @@ def parse_stored(
 
 def _retuned(question: Question, settings: dict[str, Any]) -> Question:
     """Return a question as it was under logged settings, in what was written too."""
-    kept = {key: value for key, value in question.source.items() if key not in SETTINGS}
+    kept = {key: value for key, value in question.source.items() if key not in CHANGEABLE}
     return replace(question, **parse_settings(settings), source=kept | settings)
 
 

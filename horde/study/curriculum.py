@@ -129,7 +129,8 @@ def study(
         lessons[-1].enter([each.name for each in task.questions], fitter.heads(task.questions))
     foreign = any(task.before and task.before.step <= 0 for task in tasks)
     familiar = not foreign or before.places is None or is_familiar(past, before.places)
-    return Findings(lessons, fit_places(past, before.places, since), fading, familiar)
+    places = fit_places(past, before.places, since) if familiar else before.places
+    return Findings(lessons, places, fading, familiar)
 
 
 def has_changed(past: Recollection, since: int) -> bool:

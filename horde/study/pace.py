@@ -15,12 +15,28 @@ Result = TypeVar("Result")
 
 _STEP_SECONDS = 0.0003  # About how long a step takes.
 _lock = threading.Lock()
-_limits: list[Any] = []  # One entry for each `one_thread` that is open. The first can undo it.
+_limits: list[list[int]] = []  # For each `one_thread` that is open, the threads before it.
 
 
 @cache
-def _libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(counts: list[int]) -> None:
+    """threadpoolctl heeds only the thread that first sets a limit, while that one lives."""
+
+    def apply() -> None:
+        for library, count in zip(_libraries(), counts, strict=True):
+            library.set_num_threads(count)
+
+    if counts != _threads():
+        (setter := threading.Thread(target=apply)).start()
+        setter.join()
+
+
+def _threads() -> list[int]:
+    return [library.num_threads for library in _libraries()]
 
 
 @contextmanager
@@ -30,14 +46,14 @@ def one_thread() -> Iterator[None]:
     The limit holds for the whole process, so it is lifted when the last user leaves.
     """
     with _lock:
-        _limits.append(None if _limits else _libraries().limit(limits=1))
+        _limits.append(_threads())
+        _set_threads([1] * len(_libraries()))
     try:
         with np.errstate(all="ignore"):
             yield
     finally:
         with _lock:
-            if (limit := _limits.pop()) is not None:
-                limit.restore_original_limits()
+            _set_threads(_limits.pop())
 
 
 class Job(threading.Thread, Generic[Result]):
@@ -53,7 +69,8 @@ class Job(threading.Thread, Generic[Result]):
     def run(self) -> None:
         try:
             with one_thread():
-                self.future.set_result(self._work())
+                result = self._work()
+            self.future.set_result(result)
         except BaseException as error:
             self.future.set_exception(error)
         finally:

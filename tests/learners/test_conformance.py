@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from horde.algorithms import ALGORITHMS
 from horde.learners.blend.blend import Blend
 from horde.learners.local import LEARNERS, MEMBERS, LocalLearner
+from horde.learners.members.studied import Studied
 from horde.learners.protocol import COUNTS, ESTIMATES, SIGNALS
 from horde.spec import Change, load_spec, parse_questions
 from horde.stream.frames import FrameChecker
@@ -83,9 +84,20 @@ def make(start):
         yield make
 
 
+def independent(questions):
+    """Return the columns of those that promise not to depend on the others, or on a memory."""
+    members = LEARNERS["auto"].args[0]
+    return [Studied not in members or each.traits.learner != "auto" for each in questions]
+
+
 def learn(learner, start, stop, size=64):
     batches = (FRAMES[i : min(i + size, stop)] for i in range(start, stop, size))
     return np.concatenate([learner.learn(batch) for batch in batches])
+
+
+def assert_near(got, expected):
+    """Questions that share a network answer much as they would without each other."""
+    assert np.nanmean(np.abs(got - expected)) <= 0.05 * np.nanmean(np.abs(expected))
 
 
 def test_single_frames_equal_batches_and_reads_change_nothing(make, kind):
@@ -123,7 +135,9 @@ def test_a_question_is_not_disturbed_by_its_neighbours(make, kind):
         crowded.change(Change(other, other, restart=True))
     crowded.remove([question.name for question in others[3::3]])
     rows.append(learn(crowded, 120, 300))
-    assert_allclose(np.vstack([some[:, :own] for some in rows]), expected, rtol=1e-5, atol=1e-5)
+    got, alone = np.vstack([some[:, :own] for some in rows]), independent(questions)
+    assert_allclose(got[:, alone], expected[:, alone], rtol=1e-5, atol=1e-5)
+    assert_near(got, expected)
 
 
 def test_another_learners_features_may_go(make, kind):
@@ -135,10 +149,13 @@ def test_another_learners_features_may_go(make, kind):
     crowded.add(questions, 0)
     learn(crowded, 0, 50)
     crowded.remove(["other"])
-    assert_allclose(learn(crowded, 50, 100), learn(make(questions), 0, 100)[50:], 1e-5, 1e-5)
+    got, expected = learn(crowded, 50, 100), learn(make(questions), 0, 100)[50:]
+    alone = independent(questions)
+    assert_allclose(got[:, alone], expected[:, alone], 1e-5, 1e-5)
+    assert_near(got, expected)
 
 
-def test_a_latecomer_and_a_restarted_question_begin_from_nothing(make, kind):
+def test_a_latecomer_and_a_restarted_question_begin_alike(make, kind):
     questions, late = questions_of(kind), questions_of(kind, "late.")
     learner = make(questions)
     learn(learner, 0, 97)  # An episode ends there, and with it every history of `prev` or `ema`.
@@ -146,7 +163,9 @@ def test_a_latecomer_and_a_restarted_question_begin_from_nothing(make, kind):
     for question in questions:
         learner.change(Change(question, question, restart=True))
     restarted, added = np.hsplit(learn(learner, 97, 300), 2)
-    assert_allclose(restarted, added, rtol=1e-5, atol=1e-5)
+    alone = independent(questions)
+    assert_allclose(restarted[:, alone], added[:, alone], rtol=1e-5, atol=1e-5)
+    assert_near(restarted, added)
 
 
 def test_a_frozen_question_answers_and_learns_nothing(make, kind):

@@ -14,17 +14,29 @@ from horde import Horde, InvalidInput, OverBudget
 from horde.store.model_file import ModelFile
 from tests.runtime.world import assert_close
 
-SAMPLE = Path(__file__).parent / "format_1" / "robot.horde"
+FIRST, SAMPLE = (Path(__file__).parent / f"format_{n}" / "robot.horde" for n in (1, 2))
 
 
-def test_the_sample_answers_as_it_did_when_it_was_saved():
-    expected = json.loads(SAMPLE.with_name("expected.json").read_text())
-    with Horde.load(SAMPLE, frozen=True) as horde:
+@pytest.mark.parametrize("sample", [FIRST, SAMPLE], ids=["format_1", "format_2"])
+def test_a_sample_answers_as_it_did_when_it_was_saved(sample):
+    expected = json.loads(sample.with_name("expected.json").read_text())
+    with Horde.load(sample, frozen=True) as horde:
         assert list(horde.current()) == expected["names"]
         assert_close(horde.replay(expected["frames"]), np.array(expected["answers"], float), 1e-4)
-    with Horde.load(SAMPLE, normal=SAMPLE) as horde:
+    with Horde.load(sample, normal=sample) as horde:
         anomalies = [horde.feed([frame]).anomaly for frame in expected["frames"]]
         assert_close(anomalies, expected["anomalies"], 1e-4)
+
+
+def test_format_1_keeps_what_it_learned_of_default_features_when_saved_again(tmp_path):
+    sample = FIRST.with_name("default_features.horde")
+    expected = json.loads(sample.with_suffix(".json").read_text())
+    Horde.load(sample).save(tmp_path / "again.horde")
+    for path in (sample, tmp_path / "again.horde"):
+        with Horde.load(path, frozen=True) as horde:
+            assert list(horde.current()) == expected["names"]
+            answers = horde.replay(expected["frames"])
+            assert_close(answers, np.array(expected["answers"], float), 1e-4)
 
 
 def test_damage_anywhere_is_refused(tmp_path):
@@ -88,10 +100,13 @@ def with_array(learner, key, array):
 
 
 EDITS = {
-    "a matrix too small": with_array("sensors", "inverse", np.eye(3)),
+    "a matrix too small": with_array("lstd", "inverse", np.eye(3)),
     "weights too few": with_array("engine", "theta", np.zeros((1, 3, 1), np.float32)),
     "a pickle": with_array("lstd", "own weights", np.array([print], object)),
     "a relation to nowhere": with_array("normal", "inputs", np.full((1, 6), 1000)),
+    "a network too small": with_array("lesson", "basis.second", np.eye(3, dtype=np.float32)),
+    "no step": lambda _, manifest: manifest.pop("step"),
+    "a part without arrays": lambda _, manifest: manifest["parts"][0].pop("arrays"),
     "no parts": lambda _, manifest: manifest.update(parts=[]),
     "a part twice": lambda _, manifest: manifest["parts"].append(manifest["parts"][0]),
     "no spec": lambda _, manifest: manifest.update(specs=[]),
@@ -107,8 +122,8 @@ def test_contents_that_do_not_fit_are_refused_before_a_folder_takes_them(tmp_pat
 
 
 def test_a_later_format_and_a_compressed_file_are_refused(tmp_path):
-    later = rewritten(tmp_path / "a.horde", lambda all, _: all.update({"horde-model": "2"}))
-    with pytest.raises(InvalidInput, match=r"has model format 2.*upgrade Horde"):
+    later = rewritten(tmp_path / "a.horde", lambda all, _: all.update({"horde-model": "3"}))
+    with pytest.raises(InvalidInput, match=r"has model format 3.*upgrade Horde"):
         Horde.load(later)
     with pytest.raises(InvalidInput, match="compressed"):
         Horde.load(rewritten(tmp_path / "b.horde", lambda *_: None, zipfile.ZIP_DEFLATED))

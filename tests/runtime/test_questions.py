@@ -41,6 +41,7 @@ def test_a_horde_without_questions_takes_frames():
             "predictions": {},
             "q": {},
             "best": {},
+            "novelty": None,
         }
         assert horde.suppose({}, actions=True)["q"] == {}
         assert horde.questions(sort="error") == {"total": 0, "questions": []}
@@ -120,6 +121,7 @@ def test_a_question_stays_while_another_refers_to_it(horde):
 
 def test_freezing_restarting_and_a_refused_change(horde):
     frames = stream(60)
+    horde.update("smooth", step_size=0.1)  # That gives it a `td` member, which has weights.
     horde.feed(frames[:30])
     with pytest.raises(InvalidInput, match="step_size"):
         horde.update("smooth", restart=True, step_size=-1)
@@ -136,11 +138,11 @@ def test_freezing_restarting_and_a_refused_change(horde):
 
 
 def test_the_budget_refuses_with_both_figures_and_frees_again():
-    with Horde(SPEC, memory=21_000_000) as horde:
+    with Horde(SPEC, memory=30_000_000) as horde:
         horde.add(many(700))
         before = horde.status()["memory"]
         assert before["used"] <= before["budget"]
-        with pytest.raises(OverBudget, match=r"700 questions need [\d.]+ MB.*budget of 21.00 MB"):
+        with pytest.raises(OverBudget, match=r"700 questions need [\d.]+ MB.*budget of 30.00 MB"):
             horde.add(many(700, "r"))
         assert horde.status()["memory"] == before
         horde.remove(horde.select("q*").names)

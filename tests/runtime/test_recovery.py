@@ -172,7 +172,7 @@ def test_checkpoints_come_by_themselves_and_hold_no_pickle(tmp_path):
         assert horde.status()["checkpoint_age"] == 0
         assert [path.name[11:23] for path in checkpoints(tmp_path)] == [f"{n:012d}" for n in (4, 5)]
     with np.load(checkpoints(tmp_path)[-1], allow_pickle=False) as saved:
-        assert all(saved[name].dtype.kind in "fiub" for name in saved if name != "manifest.json")
+        assert all(saved[name].dtype.kind in "fiubU" for name in saved if name != "manifest.json")
 
 
 @pytest.mark.parametrize("damage", ["flipped", "cut short", "empty", "deleted", "half written"])
@@ -255,7 +255,7 @@ def test_two_damaged_checkpoints_and_a_trimmed_log_stop_the_start(folder):
         ("DELETE FROM frames WHERE step > 300", "log ends before"),
         ("UPDATE questions SET body = CAST(body || x'20' AS BLOB)", "stored question.*checksum"),
         ("DROP TABLE questions", "cannot be read"),
-        ("PRAGMA user_version = 3", "format 3.*Upgrade"),
+        ("PRAGMA user_version = 4", "format 4.*Upgrade"),
         ("PRAGMA application_id = 7", "not written by Horde"),
     ],
 )
@@ -282,8 +282,8 @@ def test_checkpoints_without_their_log_stop_the_start(folder, left):
 
 def test_a_checkpoint_of_a_newer_format_stops_the_start(folder):
     with zipfile.ZipFile(checkpoints(folder)[-1], "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": 3}))
-    assert_refused_untouched(folder, "format 3")
+        archive.writestr("manifest.json", json.dumps({"format": 4}))
+    assert_refused_untouched(folder, "format 4")
 
 
 def test_too_little_memory_stops_the_start(folder):

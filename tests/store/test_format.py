@@ -9,7 +9,7 @@ import pytest
 from horde import Horde
 
 
-@pytest.mark.parametrize("sample", ["format_1", "format_2"])
+@pytest.mark.parametrize("sample", ["format_1", "format_2", "format_3"])
 @pytest.mark.parametrize("checkpoint", ["newest", "older"])
 def test_a_sample_opens(tmp_path, sample, checkpoint):
     kept = Path(__file__).parent / sample

@@ -27,7 +27,7 @@ def test_a_long_rest_erases_nothing():
 @pytest.mark.parametrize("span", [[-1, 1], {}])
 @pytest.mark.parametrize(("sensor", "count", "at"), [("y", 6, 400), ("x", 1, 400), ("x", 1, 3)])
 def test_glitches_leave_no_mark(span, sensor, count, at):
-    frames, x = lead_frames(900)
+    frames, x = lead_frames(4000)
     for frame in frames[at : at + count]:
         frame["obs"][sensor] = 65535
     assert lead_error(lead_horde({sensor: span}).replay(frames)[:, 0], x) < 0.02

@@ -16,6 +16,7 @@ from tests.study.lead import lead_error, lead_frames, lead_horde
 @pytest.fixture
 def held_study(monkeypatch):
     """Keep studies from ending, until the event that this gives is set."""
+    lead_horde()  # The kernels' warm-up has a study of its own.
     free, study = threading.Event(), curriculum.study
 
     def held(*arguments):

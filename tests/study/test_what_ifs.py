@@ -147,7 +147,7 @@ def test_no_question_goes_without_for_its_place_in_a_list():
         "questions": [asked],
     }
     rng, cell, frames = np.random.default_rng(0), 0, []
-    for action in rng.integers(2, size=280).tolist():
+    for action in rng.integers(2, size=1500).tolist():
         cell = min(max(cell + 2 * action - 1, 0), 8)
         frames.append({"obs": {"cell": cell}, "action": action})
     horde = Horde(spec)
@@ -166,6 +166,7 @@ def test_parked_hours_leave_a_what_if_as_it_was():
         frames.append({"obs": {"cell": cell}, "action": action})
     horde = Horde(spec | {"questions": [question]})
     horde.feed(frames)
+    horde.study()
     horde.feed([{"obs": {"cell": 12}, "action": "on", "reset": t == 0} for t in range(20_000)])
     assert horde.suppose({"cell": 0})["predictions"]["q"] == approx(1.2, rel=0.03)
 

@@ -97,6 +97,9 @@ class FixedBasis:
         joint = 0 if self._listed else own_size - 1 - count * (1 + len(self._rates))
         self._mixing = _mixing([i for i, (_, scaled) in enumerate(inputs) if scaled], joint, count)
         shaped(self._state, float, len(self._state), len(inputs))
+        shaped(self._origins, float, len(part.names))
+        if len(self._weights) != len(part.names) or self._weights.dtype.kind != "f" or joint < 0:
+            raise ValueError("weights do not fit their questions")
         supposed = question.steering.supposed if question.steering and self._parts else ()
         self.wanted = (*(term for term, _ in inputs), *supposed), str(born)
         self._wiring, self._question = self._sensing.wirings[question.name], question

@@ -10,7 +10,8 @@ transition takes its δ to be zero.
 
 φ has a slot for each action. An action's value depends only on its own slot and on those that π
 uses, so only those blocks of P are kept. The past is forgotten slowly, and the ridge is made up
-for that one feature at a time.
+for that one feature at a time. P would lose its digits to a feature that dwarfs its ridge, such as
+a counter, so that ridge is raised in the place of a transition.
 """
 
 import math
@@ -31,6 +32,7 @@ from horde.study.arrays import Doubles
 MEMORY = 20_000  # Transitions.
 FORGET_EVERY, RIDGE_EVERY = 64, 4
 RIDGE = 1e-4
+_RESOLVED = 1e-8  # A ridge is at least this share of its feature's square.
 _SINGULAR = 1e-9  # A transition that would bring A this near to singular is left out.
 
 STEPS, UPDATES, CARRY = range(3)  # In `counts`: frames seen, transitions taken in, and γλ.
@@ -158,15 +160,32 @@ def _forget(s: FixedPoint) -> bool:
         for ridges in s.ridge:
             assign(ridges, kept, ridges)
     slot, i = divmod(updates // RIDGE_EVERY % s.ridge.size, size)
-    lacking, unit = RIDGE - s.ridge[slot, i], s.scratch[UNIT]
-    if updates % RIDGE_EVERY or lacking < 0.05 * RIDGE:
+    if updates % RIDGE_EVERY or s.ridge[slot, i] > 0.95 * RIDGE:
         return False
+    return _raise_ridge(s, slot, i, RIDGE)
+
+
+@kernel.inner
+def _raise_ridge(s: FixedPoint, slot: int, i: int, ridge: float) -> bool:
+    unit = s.scratch[UNIT]
     _clear(unit)
-    unit[slot, i] = math.sqrt(lacking)
+    unit[slot, i] = math.sqrt(ridge - s.ridge[slot, i])
     if not _add_outer(s, unit, unit, s.scratch[RIDGE_GAIN]):
         return False
-    s.ridge[slot, i] = RIDGE
+    s.ridge[slot, i] = ridge
     return True
+
+
+@kernel.inner
+def _resolve(s: FixedPoint) -> bool:
+    """Raise the ridge of a feature that dwarfs it, and return whether there was one."""
+    for slot in range(len(s.ridge)):
+        features = s.features[slot if len(s.features) > 1 else 0]
+        for i in range(len(features)):
+            needed = _RESOLVED * features[i] ** 2
+            if needed > s.ridge[slot, i]:
+                return _raise_ridge(s, slot, i, min(4 * needed, s.ridge[slot, i] / _RESOLVED))
+    return False
 
 
 @kernel.inline
@@ -186,7 +205,7 @@ def _taken(s: FixedPoint, frame: FrameRecord, signals: Floats) -> tuple[int, flo
 def _advance(
     s: FixedPoint, features: Doubles, signals: Floats, frame: FrameRecord
 ) -> tuple[bool, bool]:
-    """Move on to a frame. Return whether A took its transition in, and whether a ridge followed."""
+    """Move on to a frame. Return whether A took its transition in, and whether a ridge rose."""
     beta, fade, lam = (
         signals[s.wires[TERMINATION]],
         signals[s.wires[FADE]],
@@ -201,7 +220,8 @@ def _advance(
     has_policy = s.policy[0] >= 0 and (s.next_policy[0] >= 0 or gamma == 0)
     learned = ridged = False
     if joined and sensible and has_policy and not s.frozen:
-        learned = _take_in(s, action, followed, gamma)
+        ridged = _resolve(s)
+        learned = not ridged and _take_in(s, action, followed, gamma)
     if learned:
         ridged = _forget(s)
     s.counts[STEPS] += 1
@@ -236,7 +256,7 @@ def learn(s: FixedPoint, given: Given, rows: Indices, lanes: Indices, out: Float
             if learned and lane(x.learning, lanes[j] % LANES):
                 delta = lane(x.reward, lanes[j] % LANES) - _inner(w, s.scratch[DIFFERENCE])
                 _add_slots(w, delta, s.scratch[GAIN])
-                if ridged:
-                    _add_slots(w, -_inner(w, s.scratch[UNIT]), s.scratch[RIDGE_GAIN])
+            if ridged and lane(x.learning, lanes[j] % LANES):
+                _add_slots(w, -_inner(w, s.scratch[UNIT]), s.scratch[RIDGE_GAIN])
             out[t, 0, lanes[j]] = _inner(w, mean)
     swap_float_mode(mode)
