@@ -121,11 +121,11 @@ def test_a_machine_that_comes_to_rest_is_soon_predicted_as_one():
 
 @pytest.mark.parametrize("span", [[-1, 1], {}])
 def test_one_sensor_tells_of_another_unless_the_features_leave_it_out(span):
-    leads = np.random.default_rng(0).uniform(-1, 1, 1500)
+    leads = np.random.default_rng(0).uniform(-1, 1, 6000)
     horde = Horde({"rate_hz": 1, "sensors": {"lead": span, "lag": [-1, 1]}})
     base = {"reward": "lag", "discount": 0}
     horde.add([base | {"name": "all"}, base | {"name": "blind", "features": [{"raw": "lag"}]}])
-    horde.feed([{"obs": {"lead": leads[t], "lag": leads[t - 1]}} for t in range(1500)] * 4)
+    horde.feed([{"obs": {"lead": leads[t], "lag": leads[t - 1]}} for t in range(6000)])
     assert horde.question("all")["score"] < 0.05 < 0.9 < horde.question("blind")["score"]
     assert horde.suppose({"lead": 0.5, "lag": 0})["predictions"]["all"] == approx(0.5, abs=0.02)
     members = horde.question("all")["members"]

@@ -47,8 +47,8 @@ def test_every_way_of_asking_gives_the_same_band():
         assert "plain" not in last.low
         with pytest.raises(UnknownQuestion):
             last.low["nobody"]
-        assert set(horde.predictions("plain")) == {"step", "predictions"}
-        assert set(horde.suppose({"x": 0})) == {"step", "predictions"}
+        assert set(horde.predictions("plain")) == {"step", "predictions", "novelty"}
+        assert set(horde.suppose({"x": 0}, "plain")) == {"step", "predictions", "novelty"}
         _, signals = horde.replay_with_signals(FRAMES[100:200])
         assert horde.current().high["td"] == signals["high"][-1, 2]
 

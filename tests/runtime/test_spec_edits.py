@@ -6,10 +6,10 @@ import pytest
 
 from horde import Horde, StorageError
 from horde.store import recorded_frames
-from tests.runtime.world import SPEC, as_if_killed, assert_same, contents, latecomers, stream
+from tests.runtime.world import SPEC, as_if_killed, assert_much_the_same, assert_same, contents, latecomers, stream
 
 FRAMES = stream(300)
-HEAT = {"name": "warm", "reward": "heat", "horizon": 1}
+HEAT = {"name": "warm", "reward": "heat", "horizon": 1, "algorithm": "td"}
 
 
 def edited(edit):
@@ -32,7 +32,7 @@ def assert_goes_on(horde):
     twin = Horde(SPEC)
     twin.feed(FRAMES)
     horde.feed(FRAMES[200:])
-    assert_same(horde, twin, names=twin.current().names)
+    assert_much_the_same(horde, twin)
 
 
 def test_a_new_sensor_feature_set_and_question_just_work(folder):
@@ -44,7 +44,7 @@ def test_a_new_sensor_feature_set_and_question_just_work(folder):
         with Horde(spec, data=folder) as horde:
             assert_goes_on(horde)
             # The new question's default features cover the new sensor; the old keep theirs.
-            assert horde.weights("warm").size > horde.weights("smooth").size
+            assert horde.weights("warm").size > horde.weights("to_bump_gtd").size
             assert "default features" in horde.status()["notes"][0]
             assert horde.add(SPEC["questions"])["created"] == []
             horde.update("smooth", step_size=0.1)

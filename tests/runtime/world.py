@@ -163,6 +163,17 @@ def assert_same(horde, twin, tolerance=1e-5, names=None):
         assert_close(horde.weights(name), twin.weights(name), tolerance, name)
 
 
+def assert_much_the_same(horde, twin, names=None):
+    """For hordes whose studies differ: `auto` saw the same frames, and the rest are the same."""
+    names = twin.current().names if names is None else names
+    auto = [name for name in names if twin.question(name)["algorithm"] == "auto"]
+    assert_same(horde, twin, 1e-4, names=[name for name in names if name not in auto])
+    for name in auto:
+        ours, theirs = horde.question(name), twin.question(name)
+        assert (ours["status"], ours["support"]) == (theirs["status"], theirs["support"]), name
+        assert_close(ours["prediction"], theirs["prediction"], 0.2, name)
+
+
 def assert_close(ours, theirs, tolerance=1e-5, what=""):
     np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, err_msg=what)
 

@@ -35,7 +35,8 @@ def test_the_socket_answers_as_the_library_does(server, reference):
     assert list(reply["q"]) == ["wall"] and reply["predictions"]["light@2s"] > 0
     with robot(server) as socket:
         assert socket.hello == {"step": 30, "next_seq": 30, "run": None}
-        assert exchange(socket, frame(30)) == {"seq": None, "step": 31}
+        novelty = reference.feed([frame(30)]).novelty
+        assert exchange(socket, frame(30)) == {"seq": None, "step": 31, "novelty": novelty}
 
 
 def test_http_answers_for_the_last_frame(server, reference):
