@@ -21,6 +21,7 @@ from horde.study.arrays import (
     Array,
     Doubles,
     Flags,
+    Indices,
     Named,
     Singles,
     moments,
@@ -33,12 +34,15 @@ from horde.study.kernels import CYCLE, TRENDS, discounted_sums, fill_forward
 from horde.study.least_squares import LeastSquares, alike
 from horde.study.lesson import QUANTILES, Course, Lesson, conform, sample_of
 from horde.study.network import UNITS
+from horde.study.pace import give_way
 from horde.study.recollection import Recollection
 
 HEADS = ("network", "linear", "present")
 TRAINED = 192  # The most questions that the network is trained on.
 SAMPLES = 32  # Drawn for each new frame.
 COMPLETION_HORIZONS = 1.5  # An unfinished return is completed by u's moving average over so many.
+LEAST_CUTS, CUT_SHARE = 16, 0.2  # With so many, that shorten such a share of the returns,
+COMPLETIONS = 6  # a fit completes them instead, in so many rounds.
 RECENT_FRAMES = 4000  # The time constant of `linear`.
 RIDGE, LEAST_RIDGE = 10.0, 0.01
 FOLLOWING_RIDGE = 3.0  # For what heads learn between studies.
@@ -60,6 +64,13 @@ def _reads_history(questions: Sequence[Question]) -> Flags:
     return np.array([bool(each.reward.flags & terms.HISTORY) for each in questions])
 
 
+def _gap(change: Singles, kept: Singles, firsts: Flags) -> Singles:
+    """Return a moving average of u, less u, from u's changes."""
+    gap: Singles = np.ascontiguousarray(-kept * change)
+    discounted_sums(gap, kept * ~firsts[:, None], False)
+    return gap
+
+
 def returns(
     past: Recollection, questions: Sequence[Question], answers: Mapping[str, float]
 ) -> tuple[Doubles, Singles]:
@@ -77,8 +88,7 @@ def returns(
     np.nan_to_num(change, copy=False)
 
     kept = (1 - (1 - gamma) / COMPLETION_HORIZONS).astype(np.float32)
-    gap = -kept * change  # The moving average, less u.
-    discounted_sums(gap, kept * ~past.firsts[:, None], False)
+    gap = _gap(change, kept, past.firsts)
     y, ends = np.roll(change, -1, axis=0), ~past.continued
     y[ends] = gap[ends]
     last = past.steps.argmax()
@@ -86,7 +96,34 @@ def returns(
     y[last] = np.where(surplus == surplus, surplus, y[last])
     y[past.terminal] = -np.nan_to_num(u[past.terminal])
     discounted_sums(y, gamma.astype(np.float32) * past.continued[:, None], True)
+    cuts = np.flatnonzero(ends & ~past.terminal & (past.steps < past.steps.max()))
+    shortened = np.flatnonzero(len(cuts) > CUT_SHARE * (1 - gamma) * len(past))
+    if len(cuts) >= LEAST_CUTS and len(shortened):
+        level = np.nan_to_num(u - moments(u, past.weights)[0])[:, shortened].astype(np.float32)
+        steps = change[:, shortened]
+        gaps = (_gap(steps, kept[shortened] ** power, past.firsts) for power in (1, 4, 16, 64))
+        own = np.stack([np.ones_like(level), level, steps, *gaps], axis=2)
+        own[past.firsts] = 0  # Its change is not known.
+        decay = gamma[shortened].astype(np.float32) * past.continued[:, None]
+        y[:, shortened] = _completed(np.ascontiguousarray(y[:, shortened]), own, decay, cuts)
     return u, y
+
+
+def _completed(y: Singles, own: Singles, decay: Singles, cuts: Indices) -> Singles:
+    """Complete y at the cuts by its fit to each signal's `own` features, round after round.
+
+    With a moving average alone, the network would learn by heart how each episode's ended.
+    """
+    own = own.transpose(1, 0, 2) * reciprocal(np.abs(own).max(axis=0))[:, None]
+    inverse = np.linalg.inv(own.transpose(0, 2, 1) @ own + 1e-3 * np.eye(own.shape[2]))
+    for _ in range(COMPLETIONS):
+        give_way()
+        weights = inverse @ (own.transpose(0, 2, 1) @ y.T[..., None])
+        change = np.zeros_like(y)
+        change[cuts] = (own[:, cuts] @ weights)[..., 0].T - y[cuts]
+        discounted_sums(change, decay, True)
+        y += change
+    return y
 
 
 def study(

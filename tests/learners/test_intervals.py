@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from horde import Horde
 from horde.algorithms import ALGORITHMS
+from horde.spec import load_spec, parse_questions
+from horde.study.lesson import VALUES, course_of
 from tests.learners.plain_intervals import PlainBand
 from tests.runtime import world
 
@@ -69,7 +71,9 @@ def test_the_kernel_is_its_plain_form():
             rows = zip(series[:, :, i].T.tolist(), firsts, strict=True)
             expected = np.array([band.step(*row, first) for row, first in rows]).T
             assert np.isfinite(expected[:, -50:]).all()
-            got = signals["low"][:, i], signals["high"][:, i]
+            got = np.array([signals["low"][:, i], signals["high"][:, i]])
+            if course_of(parse_questions(questions[i], load_spec(world.SPEC))[0]).kind == VALUES:
+                got[np.isnan(expected)] = np.nan  # Until then it has its study's band.
             assert_allclose(got, expected, rtol=1e-4, atol=1e-4, err_msg=str(questions[i]))
 
 
@@ -119,7 +123,7 @@ def test_the_band_of_a_chance_stays_between_0_and_1():
         assert 0.85 < coverage(np.array(outcomes)[late], low[late, i], high[late, i]) < 0.95
 
 
-def test_a_policy_has_a_band_where_it_is_followed_for_long_enough():
+def test_a_policy_has_a_band_from_its_returns_or_else_from_a_study():
     """The robot keeps its action nine times in ten, and the true returns are simulated."""
     rng, frames, x, action = np.random.default_rng(4), [], 0.0, 0
 
@@ -135,13 +139,14 @@ def test_a_policy_has_a_band_where_it_is_followed_for_long_enough():
     questions = [asked | {"name": name, "algorithm": name} for name in names]
     horde = horde_of(*questions, asked | {"horizon": 40}, span=(-2, 2), actions=["up", "down"])
     low, high = (each[3000:] for each in bands(horde, frames))
-    xs, returns = np.array([frame["obs"]["x"] for frame in frames[3000:]]), 0
-    for k in range(40):
+    xs, returns, far = np.array([frame["obs"]["x"] for frame in frames[3000:]]), 0, 0
+    for k in range(400):
         xs = moved(xs, 0)
         returns += xs * (2 / 3) ** k / 3
+        far += xs * (39 / 40) ** k / 40
     for i, name in enumerate(names):
         assert 0.85 < coverage(returns, low[:, i], high[:, i]) < 0.95, name
-    assert np.isnan(low[:, -1]).all()
+    assert 0.8 < coverage(far, low[:, -1], high[:, -1]) < 0.99  # Never seen: this is a study's.
     assert horde.question("mean")["prediction"] is not None
 
 

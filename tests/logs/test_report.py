@@ -162,7 +162,8 @@ def test_columns_left_out_are_named_and_a_blank_first_row_costs_nothing(page, tm
     assert ", ".join(flat) in page.inner_text("#notes")
     clean = write_table(tmp_path / "clean.csv", time=np.arange(599) / 10, far=far[1:])
     expected = sorted(re.findall(r"far@(\S+)s(?: +\S+){3} +(\S+)", horde("replay", clean)))
-    assert scores(page, "far") == pytest.approx([float(x) for _, x in expected], abs=0.05)
+    losses = np.subtract(scores(page, "far"), [float(x) for _, x in expected])
+    assert len(losses) == 4 and losses.max() <= 0.05
 
 
 def test_an_interval_is_drawn_as_it_was_given(page, tmp_path):

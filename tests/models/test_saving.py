@@ -86,12 +86,13 @@ def test_questions_keep_the_default_features_that_they_began_with(tmp_path):
     wider = SPEC | {"sensors": {"heat": [0, 50], "count": {}, **SPEC["sensors"]}}
     with Horde(wider, data=tmp_path / "data") as horde:
         horde.add({"name": "newer", "reward": "light", "horizon": 1})
+        horde.add({"name": "stepwise", "reward": "light", "horizon": 1, "algorithm": "td"})
         horde.feed(PAST[100:])
         horde.save(tmp_path / "first.horde")
         Horde.load(tmp_path / "first.horde").save(tmp_path / "second.horde")
         Horde.load(tmp_path / "second.horde", data=tmp_path / "other").close()
         with Horde(wider, data=tmp_path / "other") as loaded:
-            assert loaded.weights("newer").size > loaded.weights("light@1").size
+            assert loaded.weights("stepwise").size > loaded.weights("to_bump_gtd").size
             assert_alike(loaded, horde)
 
 

@@ -6,7 +6,15 @@ import pytest
 
 from horde import Horde, StorageError
 from horde.store import recorded_frames
-from tests.runtime.world import SPEC, as_if_killed, assert_much_the_same, assert_same, contents, latecomers, stream
+from tests.runtime.world import (
+    SPEC,
+    as_if_killed,
+    assert_much_the_same,
+    assert_same,
+    contents,
+    latecomers,
+    stream,
+)
 
 FRAMES = stream(300)
 HEAT = {"name": "warm", "reward": "heat", "horizon": 1, "algorithm": "td"}

@@ -56,7 +56,7 @@ def test_a_call_delivered_twice_is_learned_once():
     worker = Worker(SPEC, threads=1)
     worker.call("add", pack((parse_questions(question("q"), SPEC), 0)))
     frames = pack([FrameChecker(SPEC).check({"obs": {"x": 1}})] * 3)
-    np.testing.assert_array_equal(worker.learn(0, frames), worker.learn(0, frames))
+    np.testing.assert_array_equal(worker.learn(0, frames)[0], worker.learn(0, frames)[0])
     assert worker.call("describe", pack((["q"],)))[0]["support"] == 2
     with pytest.raises(RuntimeError, match="expected frame 3"):
         worker.learn(6, frames)
