@@ -15,7 +15,9 @@ test: .venv/installed-dev
 
 # The learners' tests again, with every access of a kernel held against its array's size.
 test-checked: .venv/installed-dev
-	HORDE_CHECKED=1 $(BIN)/pytest tests/learners tests/features tests/expressions $(ARGS)
+	HORDE_CHECKED=1 $(BIN)/python -c "from horde.learners.warm_up import warm_up; warm_up()"
+	HORDE_CHECKED=1 $(BIN)/pytest --numprocesses 2 --dist loadfile \
+		tests/learners tests/features tests/expressions $(ARGS)
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow $(ARGS)

@@ -1,8 +1,9 @@
 """A lidar robot learns while it drives, and is shielded by its own answers.
 
 Its driver is careless: it speeds up and turns at random, and never looks. The horde has one
-question: do I crash if I brake until I stand still? Before each move, the shield asks for that
-chance after the action that the driver wants. If it is too high, the robot brakes now.
+question: how much room is left ahead if I brake until I stand still? A crash leaves none. Before
+each move, the shield asks for that room after the action that the driver wants. If it is too
+little, the robot brakes now.
 
 The robot has the same driver with no shield, and with a rule that brakes for what lies ahead.
 """
@@ -16,7 +17,7 @@ from horde import Horde
 BEAMS, REACH, SIDE, RADIUS = 24, 4.0, 10.0, 0.2  # Lengths are in metres.
 # For each action: the change of speed in m/s, and of heading in radians, in a tenth of a second.
 MOVES = {"faster": (0.12, 0), "left": (0, 0.2), "right": (0, -0.2), "brake": (-0.2, 0)}
-FASTEST, RISK = 1.6, 0.1
+FASTEST, LEAST_ROOM = 1.6, 0.5
 SPEC = {
     "rate_hz": 10,
     "sensors": {
@@ -27,10 +28,10 @@ SPEC = {
     "actions": list(MOVES),
     "questions": [
         {
-            "name": "crash",
+            "name": "room",
             "policy": "brake",
             "termination": "bump > 0 or speed == 0",
-            "outcome": "bump",
+            "outcome": "(1 - bump) * min(min(scan[9:16]), 1)",
         }
     ],
 }
@@ -105,8 +106,9 @@ def by_rule(obs, wanted):
 
 def by_answers(horde):
     def shield(obs, wanted):
-        risks = horde.predictions("crash", actions=True)["q"]["crash"]
-        return wanted if risks[wanted] is None or risks[wanted] < RISK else "brake"
+        room = horde.predictions("room", actions=True)["q"]["room"][wanted]
+        moves = obs["speed"] + MOVES[wanted][0] > 0
+        return "brake" if moves and room is not None and room < LEAST_ROOM else wanted
 
     return shield
 

@@ -1,4 +1,4 @@
-"""Questions that learn from the past end as if they had always been there."""
+"""Questions that learn from the past end as if they had always been there; `auto`'s, nearly."""
 
 import sqlite3
 import threading
@@ -8,10 +8,17 @@ import pytest
 
 from horde import Conflict, Horde, InvalidInput, StorageError
 from horde.runtime.catch_up import CatchUp
-from tests.runtime.world import SPEC, as_if_killed, assert_close, assert_same, latecomers, stream
+from tests.runtime.world import (
+    SPEC,
+    as_if_killed,
+    assert_much_the_same,
+    assert_same,
+    latecomers,
+    stream,
+)
 
 FRAMES = stream(900)
-LATE = latecomers("x")
+LATE = [each | {"algorithm": ("td", "auto")[i % 2]} for i, each in enumerate(latecomers("x"))]
 NAMES = [question["name"] for question in LATE]
 
 
@@ -60,8 +67,8 @@ def test_they_join_a_running_stream(horde, twin, lesson_size):
         horde.step(**frame)
     horde.wait_for_backfill(30)
     horde.feed(FRAMES[800:])
-    assert_same(horde, twin, 1e-4)
-    assert_close(horde.current().array, twin.current().array, 1e-4)
+    assert_much_the_same(horde, twin)
+    assert horde.current().names == twin.current().names
 
 
 def test_meanwhile_they_show_progress_and_the_robot_goes_on(horde, gate, twin):
@@ -90,7 +97,7 @@ def test_meanwhile_they_show_progress_and_the_robot_goes_on(horde, gate, twin):
     gate.opened.set()
     horde.wait_for_backfill(30)
     assert horde.current().names[-4:] == (*NAMES[:3], "live")
-    assert_close(horde.current().array[:-1], twin.current().array[:-1], 1e-4)
+    assert_much_the_same(horde, twin, horde.current().names[:-1])
     assert "backfill" not in horde.question("x.go")
 
 
@@ -117,7 +124,7 @@ def test_a_kill_in_the_middle_only_starts_it_again(tmp_path, horde, gate, twin):
     with Horde(SPEC, data=killed) as again:
         again.wait_for_backfill(30)
         again.feed(FRAMES[700:])
-        assert_same(again, twin, 1e-4)
+        assert_much_the_same(again, twin)
 
 
 def test_a_kill_after_joining_and_before_a_checkpoint_loses_nothing(tmp_path, horde):
@@ -154,7 +161,7 @@ def test_from_a_trimmed_log_they_start_at_its_oldest_frame_and_hold_it(tmp_path,
         twin.feed(FRAMES[:oldest])
         twin.add(LATE[:3])
         twin.feed(FRAMES[oldest:])
-        assert_same(horde, twin, 1e-4)
+        assert_much_the_same(horde, twin)
 
 
 def test_a_damaged_frame_stops_it_with_a_note(tmp_path, horde):

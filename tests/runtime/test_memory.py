@@ -52,7 +52,7 @@ def test_what_was_counted_is_enough_for_any_frame(sensors, raw, readings):
         assert horde.status()["memory"]["used"] == counted
         return counted
 
-    spec = load_spec(spec_of(sensors, raw))
+    spec = load_spec(spec_of(sensors, raw) | {"remember": 0})  # A memory shrinks to fit a budget.
     frames = [{"obs": {name: np.array(value) for name, value in obs.items()}} for obs in readings]
     counted, peak = peak_of(learn)
     assert peak < 1.25 * counted  # The frames' own copies are not counted.

@@ -3,6 +3,7 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
@@ -90,7 +91,7 @@ def test_slices_add_up_to_the_whole(server, monkeypatch):
     client.feed(frames(30))
     assert client.predictions(actions=True) == server.call(lambda h: h.predictions(actions=True))
     assert client.suppose(obs, actions=True) == server.call(lambda h: h.suppose(obs, actions=True))
-    assert client.suppose(obs, "absent") == {"step": 30, "predictions": {}}
+    assert client.suppose(obs, "absent") == {"step": 30, "predictions": {}, "novelty": ANY}
 
 
 def test_the_most_patterns_of_the_greatest_length_are_taken_everywhere(taught):

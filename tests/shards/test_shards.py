@@ -7,10 +7,10 @@ import psutil
 import pytest
 
 from horde import Horde
+from tests.runtime import world
 from tests.runtime.world import (
-    SPEC,
-    STEERED,
     assert_close,
+    assert_much_the_same,
     assert_same,
     happenings,
     latecomers,
@@ -27,6 +27,8 @@ from horde.shards.cluster import cluster
 pytestmark = pytest.mark.xdist_group("ray")
 
 FRAMES = stream(500)
+# Each shard studies its own questions, so only a horde that remembers nothing is the same on Ray.
+SPEC, STEERED = (spec | {"remember": 0} for spec in (world.SPEC, world.STEERED))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -112,6 +114,25 @@ def test_a_model_passes_through_shards_and_survives_the_loss_of_one(tmp_path):
         horde.save(tmp_path / "sharded.horde")
     later = [frame | {"run": "later"} for frame in FRAMES[:50]]
     assert_close(Horde.load(tmp_path / "sharded.horde").replay(later), twin.replay(later))
+
+
+def test_each_shard_studies_and_a_killed_one_comes_back_with_what_it_found():
+    def life(horde, killed=None):
+        horde.feed(FRAMES[:250])
+        assert horde.study()["step"] == 250
+        horde.add(latecomers("x"))
+        horde.feed(FRAMES[250:300])
+        if killed is not None:
+            kill(horde, killed)
+        return horde.replay(FRAMES[300:])
+
+    life(twin := Horde(world.SPEC))
+    with Horde(world.SPEC, ray="local", shards=2) as horde:
+        answers = life(horde)
+        assert_much_the_same(horde, twin)
+        assert horde.current().novelty == pytest.approx(twin.current().novelty, rel=0.3)
+    with Horde(world.SPEC, ray="local", shards=2) as horde:
+        assert_close(life(horde, killed=0), answers)
 
 
 def test_continuous_actions_and_a_batch_of_candidates():
