@@ -56,12 +56,13 @@ def _parse(raw: object) -> Spec:
         features=_feature_sets(features, Parser(sensors, actions, parts=parts)),
         implicit_default="default" not in features,
         log=dict(checks.mapping("log", given.get("log", {}))),
-        remember=(
-            checks.whole("remember", given["remember"], LEAST_REMEMBERED, MOST_REMEMBERED)
-            if "remember" in given
-            else None
-        ),
+        remember=_remember(given["remember"]) if "remember" in given else None,
     )
+
+
+def _remember(frames: Any) -> int:
+    """0 is for none. Any other number must be enough to study."""
+    return checks.whole("remember", frames, 0 if frames == 0 else LEAST_REMEMBERED, MOST_REMEMBERED)
     spec.questions.extend(parse_questions(given.get("questions", []), spec))
     check_references(spec.questions, {})
     return spec

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LIBRARIES = ("numba", "msgpack", "psutil", "pyyaml", "pytest", "hypothesis")
+LIBRARIES = ("numba", "msgpack", "psutil", "pyyaml", "threadpoolctl", "pytest", "hypothesis")
 EXACTNESS = [
     "tests/expressions",
     "tests/features",
