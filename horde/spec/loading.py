@@ -58,14 +58,14 @@ def _parse(raw: object) -> Spec:
         log=dict(checks.mapping("log", given.get("log", {}))),
         remember=_remember(given["remember"]) if "remember" in given else None,
     )
+    spec.questions.extend(parse_questions(given.get("questions", []), spec))
+    check_references(spec.questions, {})
+    return spec
 
 
 def _remember(frames: Any) -> int:
     """0 is for none. Any other number must be enough to study."""
     return checks.whole("remember", frames, 0 if frames == 0 else LEAST_REMEMBERED, MOST_REMEMBERED)
-    spec.questions.extend(parse_questions(given.get("questions", []), spec))
-    check_references(spec.questions, {})
-    return spec
 
 
 def _feature_sets(raw: Mapping[str, Any], parser: Parser) -> dict[str, FeatureList]:

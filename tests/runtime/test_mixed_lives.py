@@ -20,6 +20,7 @@ CHANGES = [{"frozen": True}, {"frozen": False}, {"restart": True}]
 )
 def test_adding_removing_changing_and_restarting(tmp_path, spec, make_frames, policy):
     rng, spec, frames = np.random.default_rng(0), spec | {"questions": []}, make_frames(300)
+    spec["remember"] = 0  # Questions that are studied share a network.
     kinds = [(name, None) for name in ("auto", "lstd", "td")]
     kinds += [(name, policy) for name in ("auto", "lstd", "gq")]
 
