@@ -107,14 +107,11 @@ def test_freezing_and_thawing_does_the_same_to_a_question_whatever_its_neighbour
     names, stream = ["light@1", "wall", "exact"], frames(400, 0)
 
     def life(frozen):
-        horde = Horde(SPEC)
+        horde = Horde(SPEC | {"remember": 0})  # Questions that are studied share a network.
         horde.replay(stream[:100])
         horde.update(frozen or list(horde.current()), frozen=True)
         horde.replay(stream[100:250])
         horde.update(names, frozen=False)
         return horde.replay(stream[250:])[:, horde.select(names).positions]
 
-    alone, among_frozen = life(names), life(None)
-    assert_array_equal(alone[:, 1:], among_frozen[:, 1:])
-    gaps = np.abs(alone - among_frozen)[:, 0]  # It shares its network with the neighbours.
-    assert gaps.mean() < 0.05 * alone[:, 0].std()
+    assert_array_equal(life(names), life(None))

@@ -41,7 +41,7 @@ def watch(
 def _print_lines(updates: Iterable["Update"]) -> None:
     for update in updates:
         predictions = update.predictions
-        line = vars(update) | {"predictions": dict(predictions)}
+        line = vars(update) | {"predictions": dict(predictions), "novelty": predictions.novelty}
         if predictions.anomaly is not None:
             line |= {key: getattr(predictions, key) for key in ("anomaly", "alarm", "blame")}
         if predictions.q:
