@@ -148,7 +148,8 @@ def test_the_data_goes_to_the_working_folder_unless_told(tmp_path):
 
 @pytest.mark.slow
 def test_shards_answer_on_loopback_only_and_end_with_the_server(tmp_path):
-    with serve(SPEC, tmp_path, "--ray", "local", "--shards", 2) as server, Horde(SPEC) as reference:
+    spec = SPEC | {"remember": 0}  # Each shard would study its own questions.
+    with serve(spec, tmp_path, "--ray", "local", "--shards", 2) as server, Horde(spec) as reference:
         family = psutil.Process(server.process.pid).children(recursive=True)
         assert_only_loopback(family)
         with robot(server, "watch=*") as socket:
