@@ -125,9 +125,8 @@ class LocalLearner:
             return self._learn(frames, keep_signals=False)
         rows = [np.empty((0, len(self.names)), np.float32)]
         for batch in self._sensing.batches(frames):
-            while (
-                batch
-            ):  # A study begins and lands between the same two frames, whatever the batch.
+            # A study begins and lands between the same two frames, whatever the batch.
+            while batch:
                 room = self.knowledge.room()
                 rows.append(self._learn(batch[:room], keep_signals=len(frames) <= BATCH))
                 batch = batch[room:]

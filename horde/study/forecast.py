@@ -183,7 +183,7 @@ class Forecaster:
         z: Singles | None = None,
     ) -> None:
         if z is None:
-            z = basis.encode(past.evaluate(course.inputs.terms), past.firsts, course.inputs.spans)
+            z = course.encode(basis, past)
         self._past, parts, f = past, head_features(basis), basis.expand(z)
         self._rows = spread_over(len(past), PRESENT_FRAMES)
         bare = basis.expand(basis.without_history(z[self._rows]))

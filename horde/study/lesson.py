@@ -10,7 +10,7 @@ import numpy as np
 from horde.expressions.storage import grown
 from horde.features.inputs import Inputs, inputs_of
 from horde.spec import Question, Spec
-from horde.study.arrays import Array, Indices, Named, prefixed, shaped
+from horde.study.arrays import Array, Indices, Named, Singles, prefixed, shaped
 from horde.study.basis import Basis
 from horde.study.recollection import Recollection
 
@@ -28,6 +28,10 @@ class Course:
 
     kind: str
     inputs: Inputs
+
+    def encode(self, basis: Basis, past: Recollection) -> Singles:
+        """Return the basis's z at each recalled frame."""
+        return basis.encode(past.evaluate(self.inputs.terms), past.firsts, self.inputs.spans)
 
 
 def course_of(question: Question) -> Course:

@@ -75,7 +75,7 @@ class Valuer:
         imagined: tuple[list[Weights], Rollouts] | None = None,
     ) -> None:
         if z is None:
-            z = basis.encode(past.evaluate(course.inputs.terms), past.firsts, course.inputs.spans)
+            z = course.encode(basis, past)
         self._past, self._f, self._imagined = past, basis.expand(z), imagined
         self._actions = actions or Actions(past)
         self._taken = self._actions.taken(past)
