@@ -77,7 +77,8 @@ class _CacheByContents(FunctionCache):  # type: ignore[misc]
         function = self._py_func
         digest = hashlib.sha256("\n".join(_contents(function, set())).encode()).hexdigest()
         name = f"{function.__name__}-{digest[:16]}-{sys.implementation.cache_tag}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, digest)
+        # Above numba's folder for the source's path, so that a moved installation keeps its cache.
+        self._cache_file = IndexDataCacheFile(os.path.dirname(self._cache_path), name, digest)
         return super().load_overload(*arguments)
 
 

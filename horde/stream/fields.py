@@ -7,6 +7,7 @@ from horde.schema.sensors import Sensor
 from horde.spec import Spec
 
 MAX_SEQ = 2**62
+MAX_ROBOTS = 1024
 
 FIELDS = {
     "obs": of("object", "What the robot senses now. A sensor that is absent or null is missing."),

@@ -53,6 +53,8 @@ class Frame:
     # A continuous action's parts, and `action` is then TAKEN. In a frame that is only supposed,
     # `action` is −1 and they are of the action to follow.
     command: tuple[float, ...] = ()
+    robot: str | None = None
+    step: int = 0  # How many frames its robot sent before it. The sequence fills this in too.
 
     @property
     def values(self) -> NDArray[np.float64]:
