@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any
 
@@ -65,7 +65,7 @@ class Monitor:
 
     # Frames
 
-    def recall(self) -> None:
+    def recall(self, robots: Collection[str | None] = (None,)) -> None:
         """Go on from the folder's alarms and its detector's state, through the rest of its log."""
         assert self._store is not None
         log, watch, shelf = self._store.log, self._watch, AlarmShelf(self._store.database)
@@ -119,6 +119,16 @@ class Monitor:
                 self.save()
         elif self._sample:
             self._sample.add(frames)
+
+    def forget(self, robot: str | None) -> None:
+        """The robot was removed. End its lasting alarms, and drop its state."""
+        if watch := self._watch:
+            for episode in filter(None, (watch.fault, watch.silence)):
+                watch.end(episode)
+            self._enter_changes(watch)
+            self._watch, self._heard = Watch(watch.normal, self._spec), None
+            self._apply_marks(self._watch)
+            self.save()
 
     def _await_next(self, frame: Frame, its_time: float) -> None:
         self._heard, self._time = None if frame.terminal else time.monotonic(), its_time
@@ -179,14 +189,14 @@ class Monitor:
 
     # Reading and marking
 
-    def verdict(self) -> tuple[float | None, bool | None, str | None]:
+    def verdict(self, robot: str | None = None) -> tuple[float | None, bool | None, str | None]:
         """Return the `anomaly`, `alarm` and `blame`."""
         if self._watch is None:
             return None, None, None
         anomaly, blame, *_ = self._watch.verdict()
         return anomaly, anomaly > 1, blame
 
-    def status(self) -> dict[str, Any]:
+    def status(self, robot: str | None = None) -> dict[str, Any]:
         if self._watch is None:
             return {}
         if self._comes_singly:
@@ -196,11 +206,12 @@ class Monitor:
         )
         return status | {"alarm": self.verdict()[1], "alarms": self._begun}
 
-    def alarms(self, limit: int | None = None) -> list[dict[str, Any]]:
+    def alarms(self, limit: int | None = None, robot: str | None = None) -> list[dict[str, Any]]:
         if limit is not None and (not isinstance(limit, int | np.integer) or limit < 0):
             raise InvalidInput(f"limit must be a whole number from 0 up, got {limit!r:.80}")
         self._refresh()
-        return self._book.newest_first()[:limit]
+        found = self._book.newest_first()
+        return [each for each in found if robot in (None, each["robot"])][:limit]
 
     def alarm(self, id: int) -> dict[str, Any]:
         self._refresh()
