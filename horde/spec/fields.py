@@ -54,7 +54,10 @@ FIELDS = {
     "discount": _expression("d, in [0, 1].", default=1),
     "horizon": _expression("A time constant in seconds, in place of `discount`."),
     "average": optional("boolean", "Scale the reward by 1 − d.", default=False),
-    "lambda": _expression("λ, the decay of the trace.", default=0.9),
+    "lambda": _expression(
+        "λ, the decay of the trace. Giving it, even as 0.9, makes the default algorithm td or gq.",
+        default=0.9,
+    ),
     "features": optional("string array", "A set's name, or a list.", default="default"),
     "algorithm": optional(
         "string",
@@ -64,6 +67,7 @@ FIELDS = {
     **CHANGEABLE,
     "for_each": optional("object", "Lists of values for `{placeholders}`, in all combinations."),
 }
+TUNING = ("lambda", *SETTINGS)  # Giving any of these makes the default algorithm `td` or `gq`.
 SHORTHANDS = ("cumulant", "for_each")  # They are gone from a question once it is parsed.
 DEFAULTS = {name: field.get("default") for name, field in FIELDS.items() if name not in SHORTHANDS}
 

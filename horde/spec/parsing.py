@@ -15,8 +15,8 @@ from horde.features.lists import FeatureList, parse_features
 from horde.schema import checks
 from horde.schema.templates import Template, refuse_excess
 from horde.spec.angles import as_a_turn
-from horde.spec.fields import DEFAULTS, FIELDS, SETTINGS
-from horde.spec.question import Greedy, Question, Weights, invalid_question, parse_settings
+from horde.spec.fields import DEFAULTS, FIELDS
+from horde.spec.question import Greedy, Question, Weights, invalid_question, parse_settings, tuning
 from horde.spec.spec import Spec
 from horde.spec.steering import paired, parse_steering
 
@@ -264,10 +264,7 @@ def _algorithm(
 ) -> str:
     name, stepwise = source.get("algorithm"), stepwise_algorithm(policy is not None).name
     if name is None:
-        tuned = "trace_limit" in source or any(
-            source.get(key) is not None for key in ("lambda", *SETTINGS)
-        )
-        name = stepwise if tuned or isinstance(policy, Greedy) else AUTO.name
+        name = stepwise if tuning(source) or isinstance(policy, Greedy) else AUTO.name
     if not isinstance(name, str) or name not in ALGORITHMS:
         raise InvalidInput(f"algorithm: {checks.unknown('algorithm', name, ALGORITHMS)}")
     algorithm = ALGORITHMS[name]

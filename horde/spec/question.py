@@ -9,11 +9,12 @@ from typing import Any
 
 from horde.algorithms import ALGORITHMS
 from horde.algorithms.algorithm import Algorithm
+from horde.algorithms.least_squares import AUTO
 from horde.errors import InvalidInput
 from horde.expressions.terms import ONE, ZERO, Term
 from horde.features.lists import FeatureList
 from horde.schema import checks
-from horde.spec.fields import CHANGEABLE, DEFAULTS, SAFEGUARDS, SETTINGS, SWITCHES
+from horde.spec.fields import CHANGEABLE, DEFAULTS, SAFEGUARDS, SETTINGS, SWITCHES, TUNING
 
 MAX_LSTD_ENTRIES = 4096**2
 
@@ -124,6 +125,12 @@ class Question:
         return self.termination == ZERO and discount is not None and discount < 1
 
     @property
+    def instead_of_auto(self) -> list[str]:
+        """The fields without which its algorithm, which it does not name, would be `auto`."""
+        is_default = self.source.get("algorithm") is None and not isinstance(self.policy, Greedy)
+        return tuning(self.source) if is_default and self.algorithm != AUTO.name else []
+
+    @property
     def lstd_blocks(self) -> int:
         """For how many pairs of actions LSTD lets one's value depend on the other's."""
         if not isinstance(self.policy, Weights) or self.features.views > 1:
@@ -193,6 +200,12 @@ class Question:
             return changed
         except InvalidInput as error:
             raise invalid_question(f"question {self.name!r}", error) from None
+
+
+def tuning(source: Mapping[str, Any]) -> list[str]:
+    """Return those of λ, the step sizes and the safeguards that a written question gives."""
+    given = (name for name in TUNING if name in source)
+    return [name for name in given if source[name] is not None or name == "trace_limit"]
 
 
 def _unchangeable(name: str, fields: Mapping[str, Any]) -> str:

@@ -170,6 +170,15 @@ def test_check_describes_a_good_spec(saved):
     assert re.search(r"Note: .*`default`.*power", result.output)
 
 
+@pytest.mark.parametrize(("named", "notes"), [("", 2), ("algorithm: auto, ", 0)])
+def test_check_says_when_a_setting_swaps_auto(named, notes, saved):
+    path = saved(TEXT.replace("step_size: 1e-3", f"{named}lambda: 0.9"))
+    found = re.findall("Note: giving .*", CliRunner().invoke(app, ["check", str(path)]).output)
+    assert len(found) == notes
+    for note, words in zip(found, ("`td` in 12:30.", "`gq` in 2024-01-01."), strict=False):
+        assert f"`lambda` swaps `auto` for {words}" in note
+
+
 def test_check_fails_with_one_line(saved):
     path = saved(TEXT.replace("reward: température", "reward: temperature"))
     command = [sys.executable, "-m", "horde_api", "check", str(path)]

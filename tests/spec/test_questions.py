@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from horde import Horde
 from horde.errors import InvalidInput
 from horde.spec import Greedy, check_references, load_spec, parse_questions
 from horde.spec.fields import DEFAULTS, EXAMPLE, FIELDS
@@ -60,6 +61,22 @@ def test_defaults():
 )
 def test_any_setting_makes_the_default_td_or_gq(given):
     assert (parse(**given).algorithm, parse(policy="left", **given).algorithm) == ("td", "gq")
+    assert parse(**given).instead_of_auto == list(given)
+
+
+def test_a_note_tells_of_an_algorithm_that_nobody_chose():
+    cases = {
+        "swapped": {"lambda": 0.9, "anneal": 9},
+        "named": {"lambda": 0.9, "algorithm": "td"},
+        "greedy": {"lambda": 0.9, "policy": "greedy"},
+        "retuned": {},
+    }
+    with Horde(STREAM) as horde:
+        horde.add([question(name=name, **fields) for name, fields in cases.items()])
+        horde.update("retuned", step_size=0.2)
+        notes = {name: horde.question(name)["note"] for name in cases}
+    assert "by `td`, not `auto`, because it gives `lambda` and `anneal`." in notes.pop("swapped")
+    assert not any("`auto`" in note for note in notes.values())
 
 
 def test_policies():

@@ -1,6 +1,6 @@
 """`horde check`: read a spec, and say what is wrong with it or what it asks for."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -83,6 +83,16 @@ def _notes(spec: "Spec") -> Iterator[str]:
         yield (
             f"the `default` features leave out sensors with no range: {_some(unseen)}. "
             "`auto` reads them all the same, but `td`, `gq` and their kin need a range for each."
+        )
+    swapped = defaultdict(list)
+    for question in spec.questions:
+        if fields := question.instead_of_auto:
+            given = " and ".join(f"`{field}`" for field in fields)
+            swapped[question.algorithm, given].append(question.name)
+    for (algorithm, given), names in swapped.items():
+        yield (
+            f"giving {given} swaps `auto` for `{algorithm}` in {_some(names)}. "
+            "Name the `algorithm` to choose: `auto` is usually more accurate."
         )
     for name in BUILT_IN:
         if name in spec.sensors and (spec.written_actions or name == "dt"):

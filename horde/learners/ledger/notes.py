@@ -49,7 +49,7 @@ def describe(questions: Iterable[Question], measures: Arrays) -> list[dict[str, 
     rows = zip(*(column.tolist() for column in measures.values()), strict=True)
     for question, row in zip(questions, rows, strict=True):
         own = dict(zip(measures, row, strict=True))
-        note = " ".join(_notes(question, own)) or None
+        note = " ".join((*_notes(question, own), *_note_on_algorithm(question))) or None
         values = {name: own[name] if math.isfinite(own[name]) else None for name in SHOWN}
         described.append({"status": STATUSES[int(own["status"])], "note": note, **values})
     return described
@@ -94,6 +94,15 @@ def _notes(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
         yield (
             "The error is unknown: returns are cut short where the answer is far from any trivial "
             "guess, and nothing checks it there."
+        )
+
+
+def _note_on_algorithm(question: Question) -> Iterator[str]:
+    if fields := question.instead_of_auto:
+        given = " and ".join(f"`{field}`" for field in fields)
+        yield (
+            f"It learns by `{question.algorithm}`, not `auto`, because it gives {given}. "
+            "Name its `algorithm` to choose: `auto` is usually more accurate."
         )
 
 
