@@ -1,12 +1,15 @@
 """Read the examples of a Markdown page, and run them as a reader would, from top to bottom.
 
 Python and sh blocks must succeed, and YAML and JSON blocks must parse; those that are specs must
-load. A comment above a block changes that:
+load. A text block holds what the last example under its heading prints, and so does the number in
+`print(...)  # About 0.5`; see `outputs`. A comment above a block changes that:
 
     <!-- file: robot.yaml -->    the block is saved under this name
     <!-- not run: REASON -->     the block is left out
-    <!-- slow -->                the page is left out of the quick suite
+    <!-- within: 0.2 -->         the text block's numbers may be off by this much
     <!-- setup: COMMAND -->      a shell command that the reader does not see
+    <!-- afresh -->              a new part of the page begins, which needs nothing before it
+    <!-- slow -->                this part is left out of the quick suite
 
 A block that ends by starting a server is left running, on a free port in place of 8000.
 """
@@ -26,15 +29,18 @@ from pathlib import Path
 import httpx
 
 from horde.spec import load_spec, read_yaml
+from tests.docs.outputs import first_not_printed
 from tests.install.tools import ROOT, reserved_port
 from tests.servers import START_SECONDS, eventually
 
 LANGUAGES = {"python": "python", "sh": "sh", "bash": "sh", "yaml": "yaml", "json": "json"}
 _PARTS = re.compile(
-    r"^ *<!-- (?P<key>file|not run|setup): (?P<value>.+?) -->$"
+    r"^ *<!-- (?P<key>file|not run|within|setup): (?P<value>.+?) -->$"
+    r"|^(?P<heading>#+) "
     r"|^(?P<indent> *)```(?P<language>\w*)\n(?P<code>(?s:.*?))^(?P=indent)```$",
     re.MULTILINE,
 )
+_ABOUT = re.compile(r"print\(.*\)  # About (-?[\d.]*\d)")
 _SERVER = re.compile(r"horde (serve|demo)\b(?!.*--(steps|url|print-spec|help))")
 
 # Runs each block that arrives, in one namespace, and answers with a line. A failure ends it.
@@ -53,31 +59,49 @@ class Example:
     language: str
     code: str
     file: str | None = None
+    within: float = 0.0
+
+
+def parts(page):
+    """The texts of a page's independent parts, padded so that their lines keep their numbers."""
+    before = 0
+    for text in page.read_text(encoding="utf-8").split("<!-- afresh -->"):
+        yield "\n" * before + text
+        before += text.count("\n")
 
 
 def examples(text):
-    """The examples of a page that are to be run or saved."""
-    marks = {}
+    """The examples of a page that are to be run or saved, and what they are said to print."""
+    marks, has_run = {}, False
     for part in _PARTS.finditer(text):
         line = text.count("\n", 0, part.start()) + 1
-        if part["key"] == "setup":
+        if part["heading"]:
+            has_run = False
+        elif part["key"] == "setup":
             yield Example(line, "sh", part["value"])
         elif part["key"]:
             marks[part["key"]] = part["value"]
         else:
             language = LANGUAGES.get(part["language"])
             code = re.sub(f"(?m)^{part['indent']}", "", part["code"])
-            if "not run" not in marks and (language or "file" in marks):
+            if "not run" in marks:
+                has_run = False
+            elif language or "file" in marks:
+                has_run = language in ("python", "sh") and "file" not in marks
                 yield Example(line, language, code, marks.get("file"))
+                if has_run and (numbers := _ABOUT.findall(code)):
+                    yield Example(line, "output", "\n".join(numbers))
+            elif has_run and part["language"] == "text":
+                yield Example(line, "output", code, within=float(marks.get("within", 0)))
             marks = {}
 
 
-def run_page(page, folder):
-    """Run a page in an empty folder. Raises AssertionError at the first example that fails."""
+def run_page(page, text, folder):
+    """Run a part in an empty folder. Raises AssertionError at the first example that fails."""
     shutil.copytree(ROOT / "examples", folder / "examples")
     with ExitStack() as cleanup:
         reader = _Reader(page, folder, cleanup)
-        for example in examples(page.read_text(encoding="utf-8")):
+        for example in examples(text):
             reader.follow(example)
 
 
@@ -100,6 +124,12 @@ class _Reader:
     def follow(self, example):
         code = re.sub(r"(127\.0\.0\.1|localhost):8000\b", f"127.0.0.1:{self.port}", example.code)
         self.where = f"{self.page.name}, line {example.line}"
+        if example.language == "output":
+            printed = self.log.read_bytes()[self.printed_from :].decode()
+            wrong = first_not_printed(code, printed, example.within)
+            assert not wrong, f"{self.where} shows {wrong!r}, but the example printed:\n{printed}"
+            return
+        self.printed_from = self.log.stat().st_size
         if example.file:
             (self.folder / example.file).write_text(code, encoding="utf-8")
         if example.language in ("yaml", "json"):
