@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.errors import InvalidInput
+from horde.jit import Compiler
 from horde.schema import checks
 from horde.schema.sensors import Label, Layout, Sensor
 from horde.spec import Spec
@@ -17,6 +18,9 @@ Doubles = NDArray[np.float64]
 
 MAX_CHANNELS = 1024
 MAX_COMMANDS = 32
+_SINE, _EQUALS = 1, 2
+
+compiler = Compiler()
 
 
 class SensorChannel(NamedTuple):
@@ -90,11 +94,16 @@ class ChannelReader:
         found = [_sensor_of(channel, spec.sensors) for channel in channels]
         offsets = Layout(spec.sensors).offsets
         self._places = np.array([offsets[c.sensor] + (c.element or 0) for c in channels], np.intp)
-        self._angles = [i for i, c in enumerate(channels) if c.part in ("sin", "cos")]
-        self._to_radians = np.array([math.tau / found[i].turn for i in self._angles])
-        self._phases = np.array([math.pi / 2 * (channels[i].part == "cos") for i in self._angles])
-        self._categories = [i for i, c in enumerate(channels) if c.part == "is"]
-        self._codes = np.array([_code(channels[i], found[i]) for i in self._categories])
+        self._parts = np.zeros((len(channels) + len(commands), 3))
+        for i, (channel, sensor) in enumerate(zip(channels, found, strict=True)):
+            if channel.part in ("sin", "cos"):
+                self._parts[i] = (
+                    _SINE,
+                    math.tau / sensor.turn,
+                    math.pi / 2 * (channel.part == "cos"),
+                )
+            elif channel.part == "is":
+                self._parts[i] = _EQUALS, _code(channel, sensor), 0
         kind, known = ("command", list(spec.parts)) if spec.parts else ("action", spec.actions)
         self._actions = len(spec.actions)
         self._commands = [
@@ -115,13 +124,22 @@ class ChannelReader:
         return np.concatenate([values, known])
 
     def convert(self, taken: Doubles) -> Doubles:
-        x = np.where(abs(taken) <= checks.MAX_RANGE, taken, np.nan)
-        if self._angles:
-            x[:, self._angles] = np.sin(x[:, self._angles] * self._to_radians + self._phases)
-        if self._categories:
-            codes = x[:, self._categories]
-            x[:, self._categories] = np.where(np.isnan(codes), np.nan, codes == self._codes)
+        x = taken.copy()
+        convert_in_place(x, self._parts)
         return x
+
+
+@compiler.entry
+def convert_in_place(x: Doubles, parts: Doubles) -> None:
+    """parts[channel] is _SINE with a factor and a phase, _EQUALS with a code, or else zeros."""
+    for row in x:
+        for c in range(len(row)):
+            if not abs(row[c]) <= checks.MAX_RANGE:
+                row[c] = np.nan
+            elif parts[c, 0] == _SINE:
+                row[c] = math.sin(row[c] * parts[c, 1] + parts[c, 2])
+            elif parts[c, 0] == _EQUALS:
+                row[c] = row[c] == parts[c, 1]
 
 
 def _sensor_of(channel: SensorChannel, sensors: Mapping[str, Sensor]) -> Sensor:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from horde.alarms.channels import ChannelReader, Doubles
+from horde.alarms.channels import ChannelReader, Doubles, convert_in_place
 from horde.alarms.exemptions import NONE
 from horde.alarms.limits import TRACES, Flags, Indices, Traces, blank_limits
 from horde.alarms.normal import Normal
 from horde.alarms.predicting import MEMORY, predict
 from horde.alarms.scoring import Evidence, new_scoring, no_evidence, score, smooth
+from horde.alarms.siblings import Allowance
 from horde.errors import InvalidInput
 from horde.spec import Spec
 from horde.stream.frames import Frame
@@ -33,14 +34,17 @@ class Detector:
     """It holds only the stream's state. It learns nothing, so a fault that lasts stays an alarm.
 
     `evidence` is that of the alarm that is on, and blank between alarms. An alarm outlasts a cut.
+    A normal that was learned from several robots takes every one as a sibling.
     """
 
-    def __init__(self, normal: Normal, spec: Spec) -> None:
+    def __init__(self, normal: Normal, spec: Spec, is_sibling: bool = False) -> None:
         if not 1 / RATES_APART < spec.rate_hz / normal.rate_hz < RATES_APART:
             raise InvalidInput(
                 f"it was learned at {normal.rate_hz:g} Hz, and rate_hz is {spec.rate_hz:g}"
             )
         self.normal = normal
+        alike = Allowance(normal.limits, normal.limits, np.zeros_like(normal.limits.drift))
+        self._allowance = normal.for_siblings if is_sibling or normal.robots > 1 else alike
         self.reader = ChannelReader(normal.channels, spec)
         self.exemptions = normal.exemptions
         self.evidence = no_evidence(len(normal.channels))
@@ -53,14 +57,15 @@ class Detector:
         return self.judge_readings(self.reader.read(frames), firsts)
 
     def judge_readings(self, x: Doubles, firsts: Flags) -> Verdicts:
-        limits, state = self.normal.limits, self._scoring
+        (to_predict, limits, leeway), state = self._allowance, self._scoring
         traces = np.empty((*x.shape, TRACES), np.float32)
-        predict(limits, x, firsts, self._memory, traces)
+        predict(to_predict, x, firsts, self._memory, traces)
         anomalies, findings = np.empty(len(x)), np.empty((len(x), 4), np.int64)
         done, ended = 0, []
         while done < len(x):
             was_on, rest = state.recent[-1] > 1, (anomalies[done:], findings[done:])
-            count = score(limits, self.exemptions, traces[done:], state, self.evidence, *rest)
+            allowed = limits, leeway, self.exemptions
+            count = score(*allowed, traces[done:], state, self.evidence, *rest)
             done += count
             if state.recent[-1] <= 1 and (anomalies[done - 2] > 1 if count > 1 else was_on):
                 ended.append(self.evidence)
@@ -78,5 +83,6 @@ def warm_up() -> None:
     limits, traces = blank_limits(1), np.empty((0, 1, TRACES), np.float32)
     nothing, findings = np.empty(0), np.empty((0, 4), np.int64)
     predict(limits, np.empty((0, 1)), np.empty(0, np.bool_), np.empty((1, MEMORY)), traces)
-    score(limits, NONE, traces, new_scoring(1), no_evidence(1), nothing, findings)
+    score(limits, limits.drift, NONE, traces, new_scoring(1), no_evidence(1), nothing, findings)
     smooth(nothing, 1.0)
+    convert_in_place(np.empty((0, 1)), np.zeros((1, 3)))

@@ -3,8 +3,10 @@
 Whatever is too rare in them to shape the tolerances, such as a start-up, becomes an exemption.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,14 +35,14 @@ from horde.alarms.own_limits import (
 )
 from horde.alarms.predicting import MEMORY, predict
 from horde.alarms.sample import BLOCK, Stretches
+from horde.alarms.siblings import gain_offsets, level_out
 from horde.errors import InvalidInput
 from horde.spec import Spec
 from horde.study.pace import one_thread
 
 MIN_FRAMES = 200
 NEIGHBOURS = 128  # Predictions are made within groups of so many sensors' channels.
-CALIBRATION = 0.05  # Of a reading, but at most its standard deviation.
-LEVEL_DRIFT, RELATION_DRIFT = 5.0, 1.0  # In tolerances.
+DRIFTS = {LEVEL: 5.0, RELATION: 1.0}  # In tolerances.
 _BATCH = 1024
 
 
@@ -59,13 +61,21 @@ def learn_normal(stretches: Stretches, spec: Spec) -> Normal:
             f"no number, array or category has the {MIN_READINGS} readings that it takes to learn "
             "what is normal"
         )
+    robots = len(np.unique(stretches.robots))
+    levelled = x.copy()
+    for c, channel in enumerate(channels if robots > 1 else ()):
+        if channel.part == "number":
+            level_out(levelled[:, c], stretches.robots)
     with one_thread():  # Or it would take the cores from a streaming robot.
-        limits = _learn_limits(stretches._replace(channels=channels, x=x.copy()), spec)
+        limits = _learn_limits(stretches._replace(channels=channels, x=levelled), spec)
     longest_gap = float(np.fmax.reduce(stretches.gaps, initial=1 / spec.rate_hz))
     measured_hz = rate_of(stretches.gaps) or spec.rate_hz
-    normal = Normal(channels, limits, NONE, spec.rate_hz, measured_hz, longest_gap, stretches.seen)
-    starts = range(0, count, _BATCH)
-    batches = [(x[t : t + _BATCH], stretches.firsts[t : t + _BATCH]) for t in starts]
+    timing = spec.rate_hz, measured_hz, longest_gap
+    normal = Normal(channels, limits, NONE, *timing, stretches.seen, robots)
+    edges = np.union1d(range(0, count, _BATCH), np.flatnonzero(np.diff(stretches.robots)) + 1)
+    batches = [
+        (stretches.robots[a], x[a:b], stretches.firsts[a:b]) for a, b in pairwise([*edges, count])
+    ]
     normal = with_exemptions(normal, spec, batches)
     if len(normal.exemptions):  # A second round finds what they do not yet cover.
         normal = with_exemptions(normal, spec, batches)
@@ -74,14 +84,17 @@ def learn_normal(stretches: Stretches, spec: Spec) -> Normal:
     return normal
 
 
-def with_exemptions(normal: Normal, spec: Spec, batches: Iterable[tuple[Doubles, Flags]]) -> Normal:
-    """Exempt every alarm in these readings and `firsts` of normal running."""
-    detector, table = Detector(normal, spec), normal.exemptions
-    for x, firsts in batches:
-        if ended := detector.judge_readings(x, firsts).ended:
+def with_exemptions(
+    normal: Normal, spec: Spec, batches: Iterable[tuple[Hashable, Doubles, Flags]]
+) -> Normal:
+    """Exempt every alarm in these batches of normal running: a robot, its readings and `firsts`."""
+    detectors = defaultdict[Hashable, Detector](lambda: Detector(normal, spec))
+    table = normal.exemptions
+    for robot, x, firsts in batches:
+        if ended := detectors[robot].judge_readings(x, firsts).ended:
             table = merged([table, *map(exemption_of, ended)])
-    if detector.evidence.blamed.any():
-        table = merged([table, exemption_of(detector.evidence)])
+    lasting = (each.evidence for each in detectors.values() if each.evidence.blamed.any())
+    table = merged([table, *map(exemption_of, lasting)])
     return replace(normal, exemptions=table)
 
 
@@ -108,22 +121,17 @@ def _learn_limits(stretches: Stretches, spec: Spec) -> Limits:
     for g, group in enumerate(groups):
         learn_jointly(limits, g, group, parts != "is", traces, steps)
     is_measured = (parts == "number") & limits.span.any(axis=1)
-    offsets = np.minimum(CALIBRATION * abs(limits.mean) / limits.scale, 1) * is_measured
-    for c in np.flatnonzero(is_measured).tolist():
-        _learn_offsets(limits, c, offsets)
+    limits.calibration[:] = gain_offsets(limits, channels, most=1.0, norm=2)
+    for signal, drift in DRIFTS.items():
+        tolerances = limits.tolerances[:, signal, 1]
+        limits.drift[:, signal] = np.where(
+            is_measured & (tolerances < np.inf), drift * tolerances, 0
+        )
     for c in commands.tolist():  # One that was never given makes the task a new one.
         usual = max(usual_size(traces[:, c, HELD].astype(float), 0.99), 1.0)
         limits.activity[c] = usual if limits.span[c].any() else STILL_TOLERANCE
+    strides = np.diff(stretches.steps, prepend=0)
+    end_to_end = np.cumsum(np.where(np.diff(stretches.robots, prepend=0), 1, strides))
     for c in sensors.tolist():
-        learn_rhythm(limits, c, traces[:, c, Z], stretches.steps, spec.rate_hz)
+        learn_rhythm(limits, c, traces[:, c, Z], end_to_end, spec.rate_hz)
     return limits
-
-
-def _learn_offsets(limits: Limits, c: int, offsets: Doubles) -> None:
-    """`offsets` are what an error of calibration would add to each channel's z."""
-    inputs = limits.weights[c].sum(axis=1) * offsets[limits.inputs[c]]
-    limits.calibration[c, LEVEL] = offsets[c]
-    limits.calibration[c, RELATION] = min(float(np.linalg.norm([offsets[c], *inputs])), 1.0)
-    for signal, drift in ((LEVEL, LEVEL_DRIFT), (RELATION, RELATION_DRIFT)):
-        if np.isfinite(tolerance := limits.tolerances[c, signal, 1]):
-            limits.drift[c, signal] = drift * tolerance

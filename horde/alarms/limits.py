@@ -6,10 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.alarms.channels import Doubles
-from horde.jit import Compiler
-
-compiler = Compiler("alarms/limits.py", "alarms/predicting.py", "alarms/scoring.py")
+from horde.alarms.channels import Doubles, compiler
 
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]

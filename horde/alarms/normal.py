@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from horde.alarms.channels import Doubles, SensorChannel
 from horde.alarms.exemptions import NONE
 from horde.alarms.limits import CHANNEL, KEY, MISSING, SYMPTOM, SYMPTOMS, Limits, blank_limits
+from horde.alarms.siblings import Allowance, for_siblings
 
 VERSION = 2  # The first had no number.
 
@@ -27,15 +28,20 @@ class Normal:
     measured_hz: float  # and that of the frames' own times.
     longest_gap: float  # Between two frames, in seconds.
     frames: int
+    robots: int = 1
 
     @cached_property
     def id(self) -> int:
         """It tells this normal from others."""
         return zlib.crc32(b"".join(array.tobytes() for array in self.limits))
 
+    @cached_property
+    def for_siblings(self) -> Allowance:
+        return for_siblings(self.limits, self.channels)
+
     def saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """Return plain values, and arrays. Both are part of the model format."""
-        facts = {name: getattr(self, name) for name in ("channels", *_NUMBERS, "frames")}
+        facts = {name: getattr(self, name) for name in ("channels", *_NUMBERS, "frames", "robots")}
         return facts | {"version": VERSION}, self.limits._asdict() | {"exemptions": self.exemptions}
 
     @classmethod
@@ -60,8 +66,8 @@ class Normal:
         ):
             raise ValueError("what is normal names a channel that it lacks")
         rate_hz, measured_hz, longest_gap = (float(facts[name]) for name in _NUMBERS)
-        frames = int(facts["frames"])
-        return cls(channels, limits, exemptions, rate_hz, measured_hz, longest_gap, frames)
+        counts = int(facts["frames"]), int(facts.get("robots", 1))
+        return cls(channels, limits, exemptions, rate_hz, measured_hz, longest_gap, *counts)
 
 
 _NUMBERS = ("rate_hz", "measured_hz", "longest_gap")

@@ -16,7 +16,7 @@ import math
 
 import numpy as np
 
-from horde.alarms.channels import Doubles
+from horde.alarms.channels import Doubles, compiler
 from horde.alarms.limits import (
     ABOVE,
     AGE,
@@ -48,9 +48,9 @@ from horde.alarms.limits import (
     Traces,
     Z,
     bounded,
-    compiler,
     shrunk,
 )
+from horde.learners.simd.vectors import dot
 
 GLITCH_FRAMES = 3  # A wild reading that lasts longer is believed.
 WARMING = 3  # The readings after a cut before a step can be predicted.
@@ -160,14 +160,6 @@ def _activity(limits: Limits, c: int, value: float, own: Doubles) -> float:
     return float(max(own[ACTIVITY], 1.0))
 
 
-@compiler.summing
-def _dot(a: Doubles, b: Doubles) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
 @compiler.inline
 def _gather(
     limits: Limits, group: Indices, memory: Doubles, features: Doubles, rounding: Doubles
@@ -189,7 +181,7 @@ def _gather(
 def _foresee(limits: Limits, c: int, own: Doubles, features: Doubles, rounding: Doubles) -> None:
     """`rounding` is each feature's, or empty if there is none."""
     weights = limits.motion[c]
-    move = own[EXPECTED_MOVE] = _dot(weights, features)
+    move = own[EXPECTED_MOVE] = dot(weights, features)
     variance = 3.0 * own[ROUNDING] ** 2
     for i in range(len(rounding)):
         variance += (weights[i] * rounding[i]) ** 2

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from horde.alarms.channels import Doubles
+from horde.alarms.channels import Doubles, compiler
 from horde.alarms.limits import (
     ABSENT,
     AT_ODDS,
@@ -28,6 +28,7 @@ from horde.alarms.limits import (
     DROPOUTS,
     DURATION,
     DWELL,
+    EXPECTED,
     EXPECTED_MOVE,
     HEIGHT,
     HELD,
@@ -62,7 +63,6 @@ from horde.alarms.limits import (
     Traces,
     Z,
     bounded,
-    compiler,
     shrunk,
 )
 
@@ -88,6 +88,7 @@ class Scoring(NamedTuple):
     """What one stream's frames so far mean for its next."""
 
     signals: Doubles  # [channel, SIGNALS, SCORE + 1]
+    zeros: Doubles  # [channel, 2, 2]: see `_zero`; for the level, and for the relation.
     peaks: Doubles  # [channel]: see `_blame`.
     unrest: Doubles  # [channel]: the frames for which its exemptions still hold.
     runs: Doubles  # [channel, symptom]: the frames in a row with a score over RELEASE.
@@ -108,7 +109,8 @@ class Evidence(NamedTuple):
 
 def new_scoring(channels: int) -> Scoring:
     signals, runs = np.zeros((channels, SIGNALS, SCORE + 1)), np.zeros((channels, len(SYMPTOMS)))
-    return Scoring(signals, np.zeros(channels), np.zeros(channels), runs, np.zeros(PERSISTENCE))
+    zeros, (peaks, unrest) = np.zeros((channels, 2, 2)), np.zeros((2, channels))
+    return Scoring(signals, zeros, peaks, unrest, runs, np.zeros(PERSISTENCE))
 
 
 def no_evidence(channels: int) -> Evidence:
@@ -119,6 +121,28 @@ def no_evidence(channels: int) -> Evidence:
 def _past(x: float, offset: float, slack: float) -> float:
     """Return how far x lies outside the range from 0 to the offset, widened by the slack."""
     return x - min(max(x, min(offset, 0.0) - slack), max(offset, 0.0) + slack)
+
+
+@compiler.inline
+def _memory(count: float) -> float:
+    """Return what a mean of so many values divides the next by. The first count for little."""
+    return max(min(count, 8.0), count - SETTLING)
+
+
+@compiler.inline
+def _zero(value: float, tolerance: float, leeway: float, own: Doubles) -> float:
+    """Return what a sibling's value counts from, with a mean and its count kept in `own`.
+
+    That is the mean of its first values within the leeway, less what the normal machine's showed
+    too. But it is no fault to read as that machine did.
+    """
+    if not leeway or tolerance == np.inf:
+        return 0.0
+    if own[1] < _CALIBRATING and abs(value) <= leeway + 2.0 * tolerance:
+        own[1] += 1.0
+        own[0] += (value - own[0]) / _memory(own[1])
+    zero = min(max(shrunk(own[0], tolerance / 2), -leeway), leeway)
+    return 0.0 if abs(value) < abs(value - zero) else zero
 
 
 @compiler.inner
@@ -135,8 +159,8 @@ def _score(limits: Limits, c: int, signal: int, value: float, slack: float, own:
     own[SEEN], own[IDLE] = own[SEEN] + 1.0, 0.0
     room, offset = limits.calibration[c, signal], own[OFFSET]
     if (abs(own[SCORE]) < 1.0 or own[SEEN] <= _CALIBRATING) and limits.drift[c, signal]:
-        count = max(min(own[SEEN], 8.0), own[SEEN] - SETTLING)  # The first values count for little.
-        pace, mean = CREEP * limits.tolerances[c, signal, 1], offset + (deviation - offset) / count
+        pace = CREEP * limits.tolerances[c, signal, 1]
+        mean = offset + (deviation - offset) / _memory(own[SEEN])
         offset = min(max(mean, min(offset, -room)), max(offset, room))
         furthest = max(room + limits.drift[c, signal], abs(offset))
         offset += min(max(_FOLLOWING * (own[1] - offset), -pace), pace)
@@ -154,8 +178,19 @@ def _score(limits: Limits, c: int, signal: int, value: float, slack: float, own:
 
 
 @compiler.inline
-def _examine(limits: Limits, c: int, now: Traces, signals: Doubles, scores: Doubles) -> int:
-    """Fill scores[SYMPTOMS] for one channel. Return which of NEWS it has, or −1."""
+def _examine(
+    limits: Limits, leeway: Doubles, c: int, now: Traces, state: Scoring, scores: Doubles
+) -> int:
+    """Fill scores[SYMPTOMS] for one channel, and take its zeros out of `now`.
+
+    Return which of NEWS it has, or −1.
+    """
+    signals, tolerances = state.signals[c], limits.tolerances[c, :, 1]
+    zero = _zero(now[Z], tolerances[LEVEL], leeway[c, LEVEL], state.zeros[c, 0])
+    parting = _zero(now[RESIDUAL], tolerances[RELATION], leeway[c, RELATION], state.zeros[c, 1])
+    now[Z] -= zero
+    now[RESIDUAL] -= parting
+    now[EXPECTED] = zero if limits.inputs[c, 0] < 0 else now[EXPECTED] + parting
     centre, level_signal = limits.centres[c, LEVEL], signals[LEVEL]
     z = centre + shrunk(now[Z] - centre, now[ROUNDING])
     if limits.is_driven[c] and abs(level_signal[SCORE]) < 1.0:  # It goes where it is driven.
@@ -165,10 +200,11 @@ def _examine(limits: Limits, c: int, now: Traces, signals: Doubles, scores: Doub
             level_signal[OFFSET] += now[EXPECTED_MOVE]
     level = _score(limits, c, LEVEL, z, 0.0, level_signal)
     noise = _score(limits, c, NOISE, abs(np.float64(now[INNOVATION])), 0.0, signals[NOISE])
-    slack = GAIN_ERROR * (0.5 + max(abs(now[HELD]), abs(now[AVERAGE]))) * limits.is_excusable[c]
-    relation = _score(limits, c, RELATION, np.float64(now[RESIDUAL]), slack, signals[RELATION])
-    residual = _past(now[RESIDUAL], signals[RELATION, OFFSET], slack)
-    odds = max(abs(relation), _score(limits, c, SCATTER, abs(residual), 0.0, signals[SCATTER]))
+    slack = GAIN_ERROR * (0.5 + max(abs(now[HELD] - zero), abs(now[AVERAGE] - zero)))
+    slack, residual = slack * limits.is_excusable[c], np.float64(now[RESIDUAL])
+    relation = _score(limits, c, RELATION, residual, slack, signals[RELATION])
+    scatter = abs(_past(residual, signals[RELATION, OFFSET], slack))
+    odds = max(abs(relation), _score(limits, c, SCATTER, scatter, 0.0, signals[SCATTER]))
     motion = _score(limits, c, MOTION, abs(np.float64(now[SURPRISE])), 0.0, signals[MOTION])
     is_missing = 1.0 if now[COUNTS + MISSING] else 0.0
     dropouts = _score(limits, c, DROPOUTS, is_missing, 0.0, signals[DROPOUTS])
@@ -265,6 +301,7 @@ def _blame(
 @compiler.entry
 def score(
     limits: Limits,
+    leeway: Doubles,
     exemptions: Doubles,
     traces: Traces,
     state: Scoring,
@@ -283,7 +320,7 @@ def score(
         worst, threshold = 0.0, RELEASE if recent[-1] > 1.0 else 1.0
         findings[t, 2] = findings[t, 3] = -1
         for c in range(len(raw)):
-            news = _examine(limits, c, traces[t, c], state.signals[c], raw[c])
+            news = _examine(limits, leeway, c, traces[t, c], state, raw[c])
             if news > findings[t, 3] or (news >= 0 and limits.is_command[c]):
                 findings[t, 2], findings[t, 3] = c, news
             own = 0.0

@@ -17,27 +17,34 @@ _GROUP_BATCHES = 128  # Parquet is slow to read in small groups of rows.
 
 
 class AlarmTable:
-    def __init__(self, file: BinaryIO, is_parquet: bool) -> None:
+    def __init__(self, file: BinaryIO, is_parquet: bool, has_robots: bool) -> None:
+        self._schema = _SCHEMA.insert(1, pa.field("robot", pa.string())) if has_robots else _SCHEMA
         self._is_parquet = is_parquet
         self._held: list[pa.RecordBatch] = []
         if is_parquet:
-            self._writer = pyarrow.parquet.ParquetWriter(file, _SCHEMA)
+            self._writer = pyarrow.parquet.ParquetWriter(file, self._schema)
         else:
-            file.write(f"{','.join(_SCHEMA.names)}\n".encode())
+            file.write(f"{','.join(self._schema.names)}\n".encode())
             options = pyarrow.csv.WriteOptions(include_header=False)
-            self._writer = pyarrow.csv.CSVWriter(file, _SCHEMA, write_options=options)
+            self._writer = pyarrow.csv.CSVWriter(file, self._schema, write_options=options)
 
-    def append(self, first_step: int, anomalies: Doubles, blame: list[str]) -> None:
+    def append(
+        self, first_step: int, robots: list[str | None], anomalies: Doubles, blame: list[str]
+    ) -> None:
         steps = first_step + np.arange(len(blame))
         rounded = np.ceil(anomalies * 1e4) / 1e4  # Upwards, so that an alarm stays over 1.
-        names = blame if self._is_parquet else list(map(as_text, blame))
-        columns = [steps, rounded, (anomalies > 1).astype(np.int8), names]
-        self._held.append(pa.record_batch(columns, schema=_SCHEMA))
+        columns = {STEP: steps, "anomaly": rounded, "alarm": (anomalies > 1).astype(np.int8)}
+        texts = {"robot": robots, "blame": blame}
+        if not self._is_parquet:
+            texts = {
+                name: [cell and as_text(cell) for cell in each] for name, each in texts.items()
+            }
+        self._held.append(pa.RecordBatch.from_pydict(columns | texts, schema=self._schema))
         if len(self._held) == _GROUP_BATCHES:
             self._flush()
 
     def _flush(self) -> None:
-        self._writer.write_table(pa.Table.from_batches(self._held, _SCHEMA))
+        self._writer.write_table(pa.Table.from_batches(self._held, self._schema))
         self._held = []
 
     def close(self) -> None:

@@ -1,20 +1,24 @@
 """Hold recordings against what is normal, and list the episodes of alarm."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from horde.alarms.channels import ChannelReader, Doubles
 from horde.alarms.clip import Clip, expectations
 from horde.alarms.detector import RATES_APART, Verdicts
-from horde.alarms.episodes import Culprit, Watch, culprits_of
+from horde.alarms.episodes import AlarmEpisode, Culprit, Watch, culprits_of
 from horde.alarms.learning import learn_normal, rate_of, with_exemptions
+from horde.alarms.limits import Indices
 from horde.alarms.normal import Normal
-from horde.alarms.sample import StreamSample, gap_before
+from horde.alarms.sample import StreamSample, gap_before, time_after
 from horde.alarms.scoring import NEWS
 from horde.errors import InvalidInput
 from horde.logs.fields import OTHER
@@ -29,11 +33,12 @@ _POINTS = 2000
 _LEAST_NEWS = 0.02  # Of the frames, for a note.
 _NEWS_IN_WORDS = ("drifted slowly from normal", "showed a new task, and still went as predicted")
 
-OnRows = Callable[[int, Doubles, list[str]], object]
+Robot = str | None
+OnRows = Callable[[int, list[Robot], Doubles, list[str]], object]
 
 
 class FoundAlarm(NamedTuple):
-    """Steps count from 1 through all the recordings. A silence has no culprits."""
+    """Steps count from 1 through all recordings and robots. A silence has no culprits."""
 
     recording: str
     first: int
@@ -44,6 +49,8 @@ class FoundAlarm(NamedTuple):
     peak: float
     is_open: bool  # The recording ended before it did.
     culprits: list[Culprit]
+    robot: Robot
+    frames: int  # Its robot's, in alarm. Of a silence, that is the one that ends it.
 
 
 @dataclass(frozen=True)
@@ -82,20 +89,25 @@ def normal_of(frames: Frames) -> Normal:
     if len(stretches.x) == stretches.seen:
         return normal
     reader, batches = ChannelReader(normal.channels, spec), _batches(frames, spec, Sequencer(spec))
-    readings = ((reader.read(each), np.array([f.first for f in each])) for each in batches)
+    readings = (
+        (robot, reader.read(own), np.array([frame.first for frame in own]))
+        for batch in batches
+        for robot, _, own in _by_robot(batch)
+    )
     return with_exemptions(normal, spec, readings)  # Of what the sample left out, too.
 
 
 def detect(frames: Frames, normal: Normal, count: int, on_rows: OnRows) -> Detection:
     """Judge the first `count` frames, which is all of them as `Frames.check` counted.
 
-    Each recording begins afresh. `on_rows` gets the first step, anomalies and blame of each batch.
+    Each robot of each recording begins afresh. `on_rows` gets each batch's first step, and its
+    robots, anomalies and blame.
     """
     spec, sequencer, judge = frames.spec, Sequencer(frames.spec), _Judge(normal, on_rows)
     for recording in frames.recordings:
         own = islice(frames.of(recording), count - judge.done)
         judge.run(recording, spec, _batches(own, spec, sequencer))
-    notes = judge.notes_on_news() + frames.notes + sequencer.notes()
+    notes = judge.notes_on_robots() + judge.notes_on_news() + frames.notes + sequencer.notes()
     watched = {channel.sensor for channel in normal.channels}
     if unwatched := [name for name in spec.sensors if name not in watched]:
         notes.append(f"not watched (indices, too large, or seldom read): {some(unwatched)}")
@@ -112,6 +124,41 @@ def _batches(
         yield batch
 
 
+def _by_robot(batch: Sequence[Frame]) -> Iterator[tuple[Robot, list[int], list[Frame]]]:
+    """Yield each robot with its rows, and its frames."""
+    rows = defaultdict(list)
+    for row, frame in enumerate(batch):
+        rows[frame.robot].append(row)
+    return ((robot, own, [batch[row] for row in own]) for robot, own in rows.items())
+
+
+class _Machine:
+    """One robot, in one recording."""
+
+    def __init__(self, normal: Normal, spec: Spec, robot: Robot) -> None:
+        self.watch = Watch(normal, spec, robot)
+        self.steps, self.gaps = array("q"), array("d")  # Of each of its frames.
+        self._period = 1 / spec.rate_hz
+        self._time, self._since = -self._period, math.nan
+
+    def take(self, frames: list[Frame], steps: Iterable[int]) -> tuple[list[float], Verdicts]:
+        times = []
+        for frame in frames:
+            self.gaps.append(gap_before(frame, self._since))
+            self._time = self._time + self._period if frame.time is None else frame.time
+            self._since = time_after(frame)
+            times.append(self._time)
+        self.steps.extend(steps)
+        return times, self.watch.take(frames, self.watch.done, times)
+
+    def found(self, episode: AlarmEpisode, recording: str, origin: float) -> FoundAlarm:
+        steps = self.steps[episode.first - 1], self.steps[episode.last - 1]
+        course = episode.start, episode.end, origin, episode.peak, episode.is_open
+        culprits = culprits_of(episode, self.watch.normal)
+        frames = episode.last - episode.first + bool(culprits)
+        return FoundAlarm(recording, *steps, *course, culprits, self.watch.robot, frames)
+
+
 class _Judge:
     """Gathers what is found, over all the recordings."""
 
@@ -122,44 +169,60 @@ class _Judge:
         self._normal, self._on_rows = normal, on_rows
         self._names = [*(channel.name for channel in normal.channels), ""]  # For a silence's −1.
         self._news = Counter[tuple[int, int]]()  # Frames, by channel and kind.
+        self._robots: set[Robot] = set()
 
     def run(self, recording: Recording, spec: Spec, batches: Iterable[list[Frame]]) -> None:
-        watch, gaps, origin, time = Watch(self._normal, spec), [], None, -1 / spec.rate_hz
+        machines: dict[Robot, _Machine] = {}
+        ended: list[FoundAlarm] = []
+        name, origin = recording.path.name, math.nan
         for batch in batches:
-            times = [time := time + 1 / spec.rate_hz if f.time is None else f.time for f in batch]
-            origin = times[0] if origin is None else origin
-            gaps.append(np.array(list(map(gap_before, batch, [watch.last, *batch]))))
-            self._add_rows(watch.take(batch, self.done, times), times)
-            self._add_episodes(watch, recording, origin)
-        if watch.fault and origin is not None:
-            watch.changes.append(("end", watch.fault))
-            self._add_episodes(watch, recording, origin)
-        rate, usual = rate_of(np.concatenate([[], *gaps])), self._normal.measured_hz
+            parts = []
+            for robot, rows, own in _by_robot(batch):
+                if robot not in machines:
+                    machines[robot] = _Machine(self._normal, spec, robot)
+                machine, changes = machines[robot], machines[robot].watch.changes
+                times, verdicts = machine.take(own, (self.done + 1 + row for row in rows))
+                origin = times[0] if math.isnan(origin) else origin
+                ended += [machine.found(e, name, origin) for event, e in changes if event == "end"]
+                changes.clear()
+                parts.append((rows, times, *verdicts[:-1]))
+            self._add_rows(batch, *map(np.concatenate, zip(*parts, strict=True)))
+        for robot, machine in machines.items():
+            ended += [machine.found(each, name, origin) for each in machine.watch.lasting()]
+            self._check_rate(machine, f"{recording.path}" + (f", robot {robot!r}" if robot else ""))
+        self.episodes += sorted(ended, key=lambda each: each.first)
+        self._robots |= machines.keys()
+
+    def _check_rate(self, machine: _Machine, source: str) -> None:
+        rate, usual = rate_of(np.array(machine.gaps)), self._normal.measured_hz
         if rate and not 1 / RATES_APART < rate / usual < RATES_APART:
             raise InvalidInput(
-                f"{recording.path}: its rows come at {rate:.3g} Hz, and those of normal running at "
+                f"{source}: its rows come at {rate:.3g} Hz, and those of normal running at "
                 f"{usual:.3g} Hz, so they move differently from row to row; record or resample "
                 "both at one rate"
             )
 
-    def _add_rows(self, verdicts: Verdicts, times: list[float]) -> None:
-        anomalies, findings = verdicts.anomalies, verdicts.findings
-        values = expectations(self._normal.limits, verdicts, slice(None))
+    def _add_rows(self, batch: list[Frame], rows: Indices, *columns: NDArray[Any]) -> None:
+        """The timeline has the oddest robot's readings at each of its points."""
+        times, anomalies, findings, x, traces = (each[np.argsort(rows)] for each in columns)
+        values, robots = expectations(self._normal.limits, x, traces), [f.robot for f in batch]
         own = anomalies[:, None, None] * np.array([[1], [0], [0]])
         steps = self.done + 1 + np.arange(len(times))
+        if not self.done:
+            self.timeline.stride = len(set(robots))
         self.timeline.add(np.column_stack([steps, times]), np.concatenate([values, own], axis=2))
         news = findings[(findings[:, 3] >= 0) & (anomalies <= 1), 2:]
         self._news.update(map(tuple, news.tolist()))
-        self._on_rows(self.done + 1, anomalies, [self._names[c] for c in findings[:, 0]])
+        self._on_rows(self.done + 1, robots, anomalies, [self._names[c] for c in findings[:, 0]])
         self.done += len(times)
 
-    def _add_episodes(self, watch: Watch, recording: Recording, origin: float) -> None:
-        for each in (episode for event, episode in watch.changes if event == "end"):
-            span = each.first, each.last, each.start, each.end, origin
-            culprits = culprits_of(each, self._normal)
-            found = FoundAlarm(recording.path.name, *span, each.peak, each.is_open, culprits)
-            self.episodes.append(found)
-        watch.changes.clear()
+    def notes_on_robots(self) -> list[str]:
+        if len(self._robots) < 2:
+            return []
+        counts = Counter(each.robot for each in self.episodes).most_common()
+        named = some([f"{robot or 'the unnamed one'} ({count:,})" for robot, count in counts])
+        note = f"each of {len(self._robots):,} robots was judged on its own"
+        return [f"{note}; these had alarms: {named}" if counts else note]
 
     def notes_on_news(self) -> list[str]:
         notes = []

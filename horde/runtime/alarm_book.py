@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,18 @@ import numpy as np
 from horde.alarms import STATES
 from horde.alarms.channels import Doubles
 from horde.alarms.clip import FORESEEN, READING, STEP, TIME, USUAL, Clip
-from horde.alarms.episodes import CLIP_POINTS, SILENT, AlarmEpisode, culprits_of
-from horde.alarms.exemptions import COUNT_MARGIN, NONE, exemption_of
+from horde.alarms.episodes import CLIP_POINTS, SILENT, AlarmEpisode, Watch, culprits_of
+from horde.alarms.exemptions import COUNT_MARGIN, exemption_of
 from horde.alarms.limits import CHANNEL, EXEMPTION, KEY, SYMPTOMS, UNEXPECTED
 from horde.alarms.normal import Normal
 from horde.errors import Conflict, UnknownAlarm
 from horde.questions.predictions import plain
 from horde.schema import checks
-from horde.store.alarms import AlarmShelf, DetectorState, StoredAlarm
+from horde.store.alarms import AlarmShelf, DetectorState, Judged, StoredAlarm
 
-MOST_ALARMS, MOST_BYTES = 1000, 32 << 20
-MOST_MARKS = 100
+MOST_ALARMS, MOST_BYTES = 1000, 32 << 20  # Of those that have ended, and are not marked normal.
+MOST_MARKS = 1000
+FEW = 10  # While any robot has more alarms, one with no more than these loses none.
 _MOST_CULPRITS = 8
 
 
@@ -31,9 +33,13 @@ class AlarmBook:
         self._shelf = shelf
         self._alarms = {each.fields["id"]: each for each in (shelf.alarms() if shelf else ())}
         self._unsaved: set[int] = set()
+        self._marks: dict[str | None, set[int]] = {}
+        for id, (fields, _) in self._alarms.items():
+            if fields["state"] == "normal":
+                self._marks.setdefault(fields["robot"], set()).add(id)
 
-    def newest_first(self) -> list[dict[str, Any]]:
-        return [dict(each.fields) for each in reversed(self._alarms.values())]
+    def newest_first(self) -> Iterator[dict[str, Any]]:
+        return (each.fields for each in reversed(self._alarms.values()))
 
     def lasting(self) -> list[dict[str, Any]]:
         return [each.fields for each in self._alarms.values() if each.fields["end"] is None]
@@ -46,15 +52,16 @@ class AlarmBook:
     def details(self, id: int) -> dict[str, Any]:
         return dict(json.loads(self._alarms[id].details))
 
-    def enter(self, episode: AlarmEpisode, normal: Normal) -> dict[str, Any]:
-        """Add an episode or bring it up to date, and return its fields."""
+    def note(self, episode: AlarmEpisode, watch: Watch) -> dict[str, Any]:
+        """Add an episode's fields or bring them up to date, and return them."""
         if not episode.id:
             episode.id = next(reversed(self._alarms), 0) + 1
-        known = self._alarms[episode.id].fields if episode.id in self._alarms else {}
-        culprits = culprits_of(episode, normal)[:_MOST_CULPRITS]
-        fields = {
+            self._alarms[episode.id] = StoredAlarm({}, b"{}")
+        fields = self._alarms[episode.id].fields
+        culprits = culprits_of(episode, watch.normal)[:_MOST_CULPRITS]
+        fields |= {
             "id": episode.id,
-            "robot": None,
+            "robot": watch.robot,
             "start": episode.start,
             "end": None if episode.is_open else episode.end,
             "start_step": episode.first,
@@ -62,12 +69,19 @@ class AlarmBook:
             "peak": episode.peak,
             "blame": culprits[0].sensor if culprits else None,
             "symptom": culprits[0].symptom if culprits else SILENT,
-            "state": known.get("state", "open"),
-            "raised": known.get("raised", time.time()),
+            "state": fields.get("state", "open"),
+            "raised": fields.get("raised", time.time()),
             "culprits": [dict(zip(each._fields[:3], each, strict=False)) for each in culprits],
         }
+        return fields
+
+    def enter(self, episode: AlarmEpisode, watch: Watch, to_save: bool = True) -> dict[str, Any]:
+        """As `note`, with its details. One that lasts is saved only with its watch's state."""
+        watch.fill_clip()
+        fields, normal = self.note(episode, watch), watch.normal
         details: dict[str, Any] = {"last": [episode.last, episode.end], "plots": []}
         if episode.clip and episode.evidence:
+            culprits = culprits_of(episode, normal)[:_MOST_CULPRITS]
             moments, values = episode.clip.arrays()
             details |= {
                 "steps": moments[:, STEP].astype(int).tolist(),
@@ -78,30 +92,42 @@ class AlarmBook:
             ]
             rows = exemption_of(episode.evidence, marked=True, lasting=episode.is_open)
             details["exemption"] = _by_title(rows, normal)
-            if known.get("state") == "normal":  # It allows what it did when it was marked.
+            if fields["state"] == "normal":  # It allows what it did when it was marked.
                 details["exemption"] = self.details(episode.id)["exemption"]
         self._alarms[episode.id] = StoredAlarm(fields, json.dumps(details).encode())
-        self._unsaved.add(episode.id)
-        if not known:
-            self._make_room()
+        if to_save:
+            self._unsaved.add(episode.id)
         return fields
 
-    def _make_room(self) -> None:
-        size = sum(len(each.details) for each in self._alarms.values())
-        for id, (fields, details) in list(self._alarms.items())[:-1]:
-            if len(self._alarms) <= MOST_ALARMS and size <= MOST_BYTES:
-                break
-            if fields["end"] is not None and fields["state"] != "normal":
-                size -= len(details)
-                del self._alarms[id]
-                self._unsaved.add(id)
+    def make_room(self) -> None:
+        """Drop the oldest of the robot that has most, or else the oldest of all."""
+        past = {
+            id: each
+            for id, each in self._alarms.items()
+            if each.fields["end"] is not None and each.fields["state"] != "normal"
+        }
+        size = sum(len(each.details) for each in past.values())
+        if len(past) <= MOST_ALARMS and size <= MOST_BYTES:
+            return
+        counts = Counter(each.fields["robot"] for each in past.values())
+        while len(past) > MOST_ALARMS or size > MOST_BYTES:
+            [(robot, count)] = counts.most_common(1)
+            id = next(
+                i for i, each in past.items() if count <= FEW or each.fields["robot"] == robot
+            )
+            if id == next(reversed(self._alarms)):  # The next id follows from it.
+                return
+            counts[past[id].fields["robot"]] -= 1
+            size -= len(past.pop(id).details)
+            del self._alarms[id]
+            self._unsaved.add(id)
 
     def resume(self, id: int, normal: Normal) -> AlarmEpisode:
         """Return the episode of an alarm that lasts, without its evidence."""
         fields, details = self.fields(id), self.details(id)
         last, end = details["last"]
         episode = AlarmEpisode(fields["start_step"], last, fields["start"], end, fields["peak"])
-        episode.id = id
+        episode.id, episode.clipped = id, last
         if details["plots"]:
             titles = [channel.title for channel in normal.channels]
             values = np.full((len(details["steps"]), 3, len(titles)), np.nan)
@@ -121,34 +147,39 @@ class AlarmBook:
     def set_state(self, id: int, state: str) -> None:
         if state not in STATES:
             raise checks.refusal("state", f"one of {', '.join(STATES)}", state)
-        others = [each for each in self._marked() if each != id]
-        if state == "normal" and len(others) >= MOST_MARKS:
+        fields, count = self.fields(id), sum(map(len, self._marks.values()))
+        if state == "normal" != fields["state"] and count >= MOST_MARKS:
             raise Conflict(
-                f"{MOST_MARKS} alarms are marked normal, which is the limit; take a mark back, or "
-                "learn what is normal again, from recordings that show this behaviour"
+                f"{MOST_MARKS:,} alarms are marked normal, which is the limit; take a mark back, "
+                "or learn what is normal again, from recordings that show this behaviour"
             )
-        self.fields(id)["state"] = state
+        fields["state"], robot = state, fields["robot"]
+        marks = self._marks.pop(robot, set()) - {id} | ({id} if state == "normal" else set())
+        if marks:
+            self._marks[robot] = marks
         self._unsaved.add(id)
 
-    def _marked(self) -> list[int]:
-        return [id for id, each in self._alarms.items() if each.fields["state"] == "normal"]
+    def marks(self, robot: str | None) -> list[int]:
+        return sorted(self._marks.get(robot, ()))
 
-    def exemptions(self, normal: Normal) -> tuple[Doubles, float]:
-        """Return what the marks allow: a table of exemptions, and the seconds of a silence."""
-        tables, silence = [NONE], 0.0
-        for id in self._marked():
+    def apply_marks(self, watch: Watch) -> None:
+        """Have it allow what its robot's marks do. They hide nothing in another robot."""
+        normal = watch.normal
+        tables, silence = [normal.exemptions], 0.0
+        for id in self.marks(watch.robot):
             details = self.details(id)
             if "exemption" in details:
                 tables.append(_by_index(details["exemption"], normal))
             else:
                 silence = max(silence, details["last"][1] - self.fields(id)["start"])
-        return np.concatenate(tables), COUNT_MARGIN * silence
+        watch.detector.exemptions = np.concatenate(tables) if tables[1:] else normal.exemptions
+        watch.patience = max(watch.usual_patience, COUNT_MARGIN * silence)
 
-    def save(self, state: DetectorState | None) -> None:
+    def save(self, states: Mapping[str | None, DetectorState | None], judged: Judged) -> None:
         """Raise StorageError if the disk refuses. The next call then tries it all again."""
         if self._shelf:
             kept = [self._alarms[id] for id in self._unsaved if id in self._alarms]
-            self._shelf.write(kept, self._unsaved - self._alarms.keys(), state)
+            self._shelf.write(kept, self._unsaved - self._alarms.keys(), states, judged)
         self._unsaved = set()
 
 

@@ -1,15 +1,18 @@
 """A horde's part in alarms: it judges its frames, and knows what a model should call normal."""
 
 import logging
+import math
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import chain, groupby, islice, takewhile
 from typing import Any
 
 import numpy as np
 
 from horde.alarms.detector import Detector
-from horde.alarms.episodes import SILENT, AlarmEpisode, Watch
+from horde.alarms.episodes import Watch
 from horde.alarms.learning import learn_normal
 from horde.alarms.normal import Normal
 from horde.alarms.sample import StreamSample
@@ -17,17 +20,19 @@ from horde.errors import InvalidInput, StorageError
 from horde.runtime.alarm_book import AlarmBook
 from horde.runtime.interrupts import let_through
 from horde.spec import Spec
-from horde.store.alarms import AlarmShelf, DetectorState
+from horde.store.alarms import AlarmShelf, DetectorState, Judged
 from horde.store.folder import Store
 from horde.store.log import CHUNK, FrameReader
 from horde.store.model_file import ModelFile
 from horde.stream.frames import Frame
 
 Listener = Callable[[str, dict[str, Any]], object]
+Robot = str | None
 
 LEAST_WAIT = 5.0  # The seconds by this machine's clock before a robot counts as silent.
 _SAVE_FRAMES = 1000  # A restart judges at most so many again,
-_RECALL_FRAMES = 5000  # or so many, if the folder was not judged by the same normal.
+_RECALL_FRAMES = 5000  # or so many, if the folder was not judged by the same normal;
+_ROBOT_FRAMES = 64  # and so many more for each robot.
 
 
 def normal_for(model: ModelFile, spec: Spec) -> Normal:
@@ -41,205 +46,288 @@ def normal_for(model: ModelFile, spec: Spec) -> Normal:
 
 
 class Monitor:
-    """A normal that the horde was given, or loaded with, is the one that it saves.
+    """Judges each robot on its own. A call costs no more for the robots that it does not concern.
 
-    A fault is thus never passed on as normal. Any other horde learns one from its own frames when
-    it is saved: from the log if it has one, and else from a sample that is kept here.
+    A normal that the horde was given, or loaded with, is the one that it saves, so a fault is never
+    passed on as normal. Any other horde learns one from its own frames when it is saved: from the
+    log if it has one, and else from a sample that is kept here.
     """
 
     def __init__(
         self, spec: Spec, store: Store | None, normal: Normal | None, model: ModelFile | None
     ) -> None:
-        self._spec, self._store = spec, store
-        self._watch = Watch(normal, spec) if normal else None
+        self._spec, self._store, self._normal = spec, store, normal
+        self._id = normal.id if normal else None
         loaded = model.normal if model and isinstance(model.normal, Normal) else None
         self._given = normal or loaded
         self._sample = None if store or self._given else StreamSample(spec)
         self._book = AlarmBook(None)
         self.listeners: list[Listener] = []
-        self._step = self._saved_step = self._begun = 0
-        # When the last frame came, by `time.monotonic`, unless none is awaited; and its own time.
-        self._heard: float | None = None
-        self._time = 0.0
-        self._comes_singly = False
+        self._watches: dict[Robot, Watch] = {}
+        self._step = self._begun = 0  # Of all robots.
+        self._begun_by = Counter[Robot]()
+        # These two keep their oldest first. When each robot was last heard, by `time.monotonic`,
+        # unless it is not awaited; and the log's step of its first frame that is not saved.
+        self._heard: OrderedDict[Robot, float] = OrderedDict()
+        self._unsaved: OrderedDict[Robot, int] = OrderedDict()
+        self._dropped: set[Robot] = set()  # Their stored states have yet to go.
+        self._in_lists: set[Robot] = set()  # Those may be a recording's, whose end is no silence.
 
     # Frames
 
-    def recall(self, robots: Collection[str | None] = (None,)) -> None:
-        """Go on from the folder's alarms and its detector's state, through the rest of its log."""
-        assert self._store is not None
-        log, watch, shelf = self._store.log, self._watch, AlarmShelf(self._store.database)
-        self._book, state = AlarmBook(shelf), shelf.state()
-        if shelf.damaged:
-            self._store.remarks.append(f"{shelf.damaged:,} stored alarms are damaged, and left out")
-        goes_on = watch and state and state.normal == watch.normal.id and state.step >= log.oldest
-        for fields in [] if goes_on else self._book.lasting():
-            self._book.abandon(fields["id"])
-        if watch:
-            self._apply_marks(watch)
-            self._step = max(log.oldest, log.end - _RECALL_FRAMES)
-            if goes_on and state:
-                self._resume(watch, state)
-            for first in range(self._step, log.end, CHUNK):
-                for frames in _readable(log, first, min(first + CHUNK, log.end)):
-                    watch.take(frames, first, _times(frames))
-                let_through()
-            if not goes_on:  # What has passed was not an alarm at the time.
-                watch.changes = [change for change in watch.changes if change[1].is_open]
-            self._step = log.end
-            if watch.last:
-                self._await_next(watch.last, *_times([watch.last]))
-            self._enter_changes(watch)
-            self._begun = 0
-        if watch or state:  # Without a normal, this drops the state, which would grow stale.
-            self.save()
-
-    def _resume(self, watch: Watch, state: DetectorState) -> None:
-        assert self._store is not None
-        for name, array in watch.detector.state().items():
-            array[...] = state.arrays[name].reshape(array.shape)
-        self._step = min(state.step, self._store.log.end)
-        for frames in _readable(self._store.log, max(self._step - 1, 0), self._step):
-            watch.last = frames[-1]
-        for fields in self._book.lasting():
-            episode = self._book.resume(fields["id"], watch.normal)
-            if fields["symptom"] == SILENT:
-                watch.silence = episode
-            else:
-                watch.fault, episode.evidence = episode, watch.detector.evidence
-
     def take(self, frames: Sequence[Frame]) -> None:
-        if watch := self._watch:
-            times = _times(frames)
-            watch.take(frames, self._step, times)
-            self._step, self._comes_singly = self._step + len(frames), len(frames) == 1
-            self._await_next(frames[-1], times[-1])
-            if watch.changes or self._step >= self._saved_step + _SAVE_FRAMES:
-                self._enter_changes(watch)
-                self.save()
-        elif self._sample:
+        """Judge consecutive frames of one robot, which are the next in the log."""
+        if self._sample:
             self._sample.add(frames)
+        if self._normal is None:
+            return
+        robot = frames[0].robot
+        watch = self._judge(frames)
+        self._await(watch)
+        (self._in_lists.add if len(frames) > 1 else self._in_lists.discard)(robot)
+        if watch.changes:
+            self._enter_changes([watch])
+        if self._store and self._unsaved:
+            due = self._step - _SAVE_FRAMES - _ROBOT_FRAMES * len(self._watches)
+            if late := list(takewhile(lambda each: self._unsaved[each] <= due, self._unsaved)):
+                self._save(late)
 
-    def forget(self, robot: str | None) -> None:
-        """The robot was removed. End its lasting alarms, and drop its state."""
-        if watch := self._watch:
-            for episode in filter(None, (watch.fault, watch.silence)):
+    def _judge(self, frames: Sequence[Frame]) -> Watch:
+        robot, now = frames[0].robot, time.time()
+        watch = self._watches.get(robot) or self._new_watch(robot)
+        done = max(frames[0].step, watch.done)
+        watch.take(frames, done, [now if each.time is None else each.time for each in frames])
+        self._unsaved.setdefault(robot, self._step)
+        self._step += len(frames)
+        return watch
+
+    def _new_watch(self, robot: Robot) -> Watch:
+        assert self._normal is not None
+        watch = self._watches[robot] = Watch(self._normal, self._spec, robot)
+        self._book.apply_marks(watch)
+        return watch
+
+    def _await(self, watch: Watch) -> None:
+        self._heard.pop(watch.robot, None)
+        if not math.isnan(watch.time):
+            self._heard[watch.robot] = time.monotonic()
+
+    def forget(self, robot: Robot) -> None:
+        """The robot was removed. End its lasting alarms, and drop its state and its marks."""
+        if self._sample:
+            self._sample.forget(robot)
+        if robot in self._watches or self._book.marks(robot):
+            self._drop(robot)
+            self.save()  # So no restart takes its frames for those of a later one of its name.
+
+    def _drop(self, robot: Robot) -> None:
+        if watch := self._watches.pop(robot, None):
+            for episode in watch.lasting():
                 watch.end(episode)
-            self._enter_changes(watch)
-            self._watch, self._heard = Watch(watch.normal, self._spec), None
-            self._apply_marks(self._watch)
-            self.save()
-
-    def _await_next(self, frame: Frame, its_time: float) -> None:
-        self._heard, self._time = None if frame.terminal else time.monotonic(), its_time
+            self._tell(watch)
+        for id in self._book.marks(robot):
+            self._book.set_state(id, "acknowledged")
+        for each in (self._heard, self._unsaved, self._begun_by):
+            each.pop(robot, None)
+        self._in_lists.discard(robot)
+        self._dropped.add(robot)
+        self._book.make_room()
 
     def listen(self) -> None:
-        """Raise an alarm if the robot has been silent for too long."""
-        if (watch := self._watch) is None or self._heard is None:
-            return
-        seconds, patience = time.monotonic() - self._heard, max(watch.patience, LEAST_WAIT)
-        if seconds > patience:
-            watch.hear_nothing(self._step, self._time, seconds, patience)
-            if watch.changes:
-                self._enter_changes(watch)
-                self.save()
+        """Raise an alarm for each robot that has been silent for too long."""
+        self._listen_to(self._quiet())
 
-    def _enter_changes(self, watch: Watch) -> None:
+    def _quiet(self) -> Iterator[Robot]:
+        since = time.monotonic() - LEAST_WAIT
+        return takewhile(lambda robot: self._heard[robot] < since, self._heard)
+
+    def _listen_to(self, robots: Iterable[Robot]) -> None:
+        now, changed = time.monotonic(), []
+        for robot in robots:
+            watch, seconds = self._watches[robot], now - self._heard[robot]
+            if seconds > (patience := max(watch.patience, LEAST_WAIT)):
+                watch.hear_nothing(seconds, patience)
+                changed += [watch] if watch.changes else []
+        if changed:
+            self._enter_changes(changed)
+
+    def _enter_changes(self, watches: Sequence[Watch]) -> None:
+        has_ended = any(event == "end" for watch in watches for event, _ in watch.changes)
+        for watch in watches:
+            self._tell(watch)
+        if has_ended:
+            self._book.make_room()
+        self._save([watch.robot for watch in watches])
+
+    def _tell(self, watch: Watch) -> None:
         changes, watch.changes = watch.changes, []
         for event, episode in changes:
-            fields = dict(self._book.enter(episode, watch.normal))
             if event == "start":
+                fields = self._book.note(episode, watch) | {"end": None, "end_step": None}
                 self._begun += 1
-                fields |= {"end": None, "end_step": None}
+                self._begun_by[watch.robot] += 1
+            else:
+                fields = dict(self._book.enter(episode, watch))
             for listener in self.listeners:
                 try:
                     listener(event, fields)
                 except Exception:  # The frame has been learned, and the horde is sound.
                     logging.getLogger("horde").exception("a listener to alarms failed")
 
-    def _refresh(self) -> None:
-        if self._comes_singly:  # Lists of frames may be a recording's, whose end is no silence.
-            self.listen()
-        self._enter_lasting()
+    # The data folder
 
-    def _enter_lasting(self) -> None:
-        if watch := self._watch:
-            lasting: tuple[AlarmEpisode | None, ...] = watch.fault, watch.silence
-            for episode in filter(None, lasting):
-                self._book.enter(episode, watch.normal)
-
-    def save(self) -> None:
-        """If the disk is full, the log says so, and the alarms are written with the next change."""
-        with suppress(StorageError):
-            self._write()
-
-    def close(self) -> None:
-        self._heard = None
-        if self._watch:
+    def recall(self, robots: Collection[Robot] = (None,)) -> None:
+        """Go on from the folder's alarms and these robots' states, through the rest of its log."""
+        assert self._store is not None
+        log, shelf, robots = self._store.log, AlarmShelf(self._store.database), set(robots)
+        self._book, states, judged = AlarmBook(shelf), shelf.states(), shelf.judged()
+        if shelf.damaged:
+            self._store.remarks.append(f"{shelf.damaged:,} stored alarms are damaged, and left out")
+        kept = {
+            r: each
+            for r, each in states.items()
+            if each and each.normal == self._id and r in robots
+        }
+        self._dropped = set(states.keys() - kept.keys())  # They would grow stale.
+        for robot in {each["robot"] for each in self._book.newest_first()} - robots - {None}:
+            if self._book.marks(robot):
+                self._drop(robot)
+        self._resume(kept)
+        if self._normal:
+            goes_on = judged.normal == self._id
+            start = (
+                judged.step if goes_on else log.end - _RECALL_FRAMES - _ROBOT_FRAMES * len(robots)
+            )
+            done = dict.fromkeys(robots, 0) | {robot: each.step for robot, each in kept.items()}
+            self._judge_again(max(start, log.oldest), done)
+            for watch in self._watches.values():
+                if not goes_on:  # What has passed was not an alarm at the time.
+                    watch.changes = [change for change in watch.changes if change[1].is_open]
+                self._await(watch)
+                self._tell(watch)
+            self._step, self._begun, self._begun_by = log.end, 0, Counter()
+        if self._normal or judged.normal is not None:
             self.save()
 
-    def _write(self) -> None:
-        self._saved_step, watch = self._step, self._watch
-        if self._store:
-            self._enter_lasting()
-        state = (
-            DetectorState(watch.normal.id, self._step, watch.detector.state()) if watch else None
-        )
-        self._book.save(state)
+    def _resume(self, states: dict[Robot, DetectorState]) -> None:
+        lasting: dict[Robot, list[int]] = {robot: [] for robot in states}
+        for fields in self._book.lasting():
+            if fields["robot"] in states:
+                lasting[fields["robot"]].append(fields["id"])
+            else:
+                self._book.abandon(fields["id"])
+        for robot, state in states.items():
+            watch = self._new_watch(robot)
+            episodes = [self._book.resume(id, watch.normal) for id in lasting[robot]]
+            watch.resume(state.arrays, episodes, state.step)
+
+    def _judge_again(self, start: int, done: dict[Robot, int]) -> None:
+        """Judge the log from `start` on, but for each robot's frames among the first `done`."""
+        assert self._store is not None
+        log = self._store.log
+        for first in range(start, log.end, CHUNK):
+            read = enumerate(_readable(log, first, min(first + CHUNK, log.end)), first)
+            due = (each for step, each in read if step >= done.get(each.robot, math.inf))
+            for frames in _runs(due):
+                self._step = start
+                watch = self._watches.get(frames[0].robot)
+                if watch and watch.robot and frames[0].step < watch.done:  # Its name came again.
+                    watch.changes.clear()
+                    self._drop(watch.robot)
+                self._judge(frames)
+            let_through()
+
+    def save(self) -> None:
+        self._save(list(self._unsaved))
+
+    def _save(self, robots: Collection[Robot]) -> None:
+        """If the disk is full, the log says so, and the alarms are written with the next change."""
+        with suppress(StorageError):
+            self._write(robots)
+
+    def _write(self, robots: Collection[Robot]) -> None:
+        states: dict[Robot, DetectorState | None] = dict.fromkeys(self._dropped)
+        for robot in robots if self._store else ():
+            watch = self._watches[robot]
+            for episode in watch.lasting():
+                self._book.enter(episode, watch)
+            states[robot] = DetectorState(watch.normal.id, self._step, watch.state())
+        others = (step for robot, step in self._unsaved.items() if not states.get(robot))
+        self._book.save(states, Judged(self._id, next(others, self._step)))
+        self._dropped.clear()
+        for robot in robots:
+            self._unsaved.pop(robot, None)
+
+    def close(self) -> None:
+        self._heard.clear()
+        if self._watches:
+            silent = [robot for robot, watch in self._watches.items() if watch.silence]
+            self._save({*self._unsaved, *silent})
 
     # Reading and marking
 
-    def verdict(self, robot: str | None = None) -> tuple[float | None, bool | None, str | None]:
+    def verdict(self, robot: Robot = None) -> tuple[float | None, bool | None, str | None]:
         """Return the `anomaly`, `alarm` and `blame`."""
-        if self._watch is None:
+        if self._normal is None:
             return None, None, None
-        anomaly, blame, *_ = self._watch.verdict()
+        anomaly, blame, *_ = self._verdict(robot)
         return anomaly, anomaly > 1, blame
 
-    def status(self, robot: str | None = None) -> dict[str, Any]:
-        if self._watch is None:
-            return {}
-        if self._comes_singly:
-            self.listen()
-        status = dict(
-            zip(("anomaly", "blame", "symptom", "news"), self._watch.verdict(), strict=True)
-        )
-        return status | {"alarm": self.verdict()[1], "alarms": self._begun}
+    def _verdict(self, robot: Robot) -> tuple[float, str | None, str | None, str | None]:
+        watch = self._watches.get(robot)
+        return watch.verdict() if watch else (0.0, None, None, None)
 
-    def alarms(self, limit: int | None = None, robot: str | None = None) -> list[dict[str, Any]]:
+    def status(self, robot: Robot = None, pooled: bool = False) -> dict[str, Any]:
+        """With `pooled`, the `alarms` that are counted are those of all robots."""
+        if self._normal is None:
+            return {}
+        if robot in self._heard and robot not in self._in_lists:
+            self._listen_to([robot])
+        verdict = self._verdict(robot)
+        status = dict(zip(("anomaly", "blame", "symptom", "news"), verdict, strict=True))
+        begun = self._begun if pooled else self._begun_by[robot]
+        return status | {"alarm": verdict[0] > 1, "alarms": begun}
+
+    def alarms(self, limit: int | None = None, robot: Robot = None) -> list[dict[str, Any]]:
+        """Return those of one robot, or else of all."""
         if limit is not None and (not isinstance(limit, int | np.integer) or limit < 0):
             raise InvalidInput(f"limit must be a whole number from 0 up, got {limit!r:.80}")
-        self._refresh()
-        found = self._book.newest_first()
-        return [each for each in found if robot in (None, each["robot"])][:limit]
+        self._listen_to(each for each in self._quiet() if each not in self._in_lists)
+        found = (each for each in self._book.newest_first() if robot in (None, each["robot"]))
+        return [dict(self._refresh(each)) for each in list(found)[:limit]]
+
+    def _refresh(self, fields: dict[str, Any], details: bool = False) -> dict[str, Any]:
+        if fields["end"] is None and (watch := self._watches.get(fields["robot"])):
+            if watch.silence and watch.robot in self._heard:
+                self._listen_to([watch.robot])
+            for episode in watch.lasting():
+                if episode.id == fields["id"] and details:
+                    self._book.enter(episode, watch, to_save=False)
+                elif episode.id == fields["id"]:
+                    self._book.note(episode, watch)
+        return fields
 
     def alarm(self, id: int) -> dict[str, Any]:
-        self._refresh()
-        fields, details = self._book.fields(id), self._book.details(id)
+        fields = self._refresh(self._book.fields(id), details=True)
+        details = self._book.details(id)
         return fields | {key: details.get(key, []) for key in ("steps", "times", "plots")}
 
     def update(self, id: int, state: str) -> dict[str, Any]:
-        self._refresh()
-        before = self._book.fields(id)["state"]
+        fields = self._refresh(self._book.fields(id), details=True)
+        before, watch = fields["state"], self._watches.get(fields["robot"])
         self._book.set_state(id, state)
         try:
-            self._write()
+            self._write([watch.robot] if watch else [])
         except StorageError:
             self._book.set_state(id, before)
             raise
-        if watch := self._watch:
-            self._apply_marks(watch)
+        if watch:
+            self._book.apply_marks(watch)
             if state == "normal" and watch.silence and watch.silence.id == id:
-                watch.end(watch.silence)
-                self._heard = watch.last = None  # Nothing is awaited until a frame has come.
-                self._enter_changes(watch)
-                self.save()
-        return dict(self._book.fields(id))
-
-    def _apply_marks(self, watch: Watch) -> None:
-        table, silence = self._book.exemptions(watch.normal)
-        watch.detector.exemptions = np.concatenate([watch.normal.exemptions, table])
-        watch.patience = max(watch.usual_patience, silence)
+                watch.await_nothing()
+                self._await(watch)
+                self._enter_changes([watch])
+        return dict(fields)
 
     # Models
 
@@ -262,19 +350,22 @@ class Monitor:
         assert self._store is not None
         sample = StreamSample(self._spec)
         with closing(self._store.open_reader()) as log:
-            for frames in _readable(log, start, stop):
+            for frames in _runs(_readable(log, start, stop)):
+                if frames[0].robot and not frames[0].step:  # Its name may have been another's.
+                    sample.forget(frames[0].robot)
                 sample.add(frames)
         return sample
 
 
-def _times(frames: Sequence[Frame]) -> list[float]:
-    """A frame without a time of its own gets this machine's."""
-    now = time.time()
-    return [now if frame.time is None else frame.time for frame in frames]
-
-
-def _readable(log: FrameReader, start: int, stop: int) -> Iterator[list[Frame]]:
+def _readable(log: FrameReader, start: int, stop: int) -> Iterator[Frame]:
     """Pass over frames that are damaged, or that have been trimmed meanwhile."""
     for first in range(start, stop, CHUNK):
         with suppress(StorageError):
-            yield from log.read(first, min(first + CHUNK, stop))
+            yield from chain(*log.read(first, min(first + CHUNK, stop)))
+
+
+def _runs(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """Yield a few at a time, of one robot. Its first frame goes alone: its name may be reused."""
+    for _, run in groupby(frames, lambda frame: (frame.robot, frame.step == 0)):
+        while some := list(islice(run, CHUNK)):
+            yield some

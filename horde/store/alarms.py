@@ -15,8 +15,9 @@ from horde.store.records import decode_json, encode_json, seal, unseal
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS alarms (id INTEGER PRIMARY KEY, fields BLOB, details BLOB)",
     "CREATE TABLE IF NOT EXISTS detectors (stream TEXT PRIMARY KEY, body BLOB)",
+    "CREATE TABLE IF NOT EXISTS judged (id INTEGER PRIMARY KEY, normal INTEGER, step INTEGER)",
 )
-_STREAM = ""  # The name of the only one.
+_UNNAMED = ""  # No robot's name is empty.
 
 
 class StoredAlarm(NamedTuple):
@@ -26,18 +27,24 @@ class StoredAlarm(NamedTuple):
 
 class DetectorState(NamedTuple):
     normal: int  # The id of what it judged by.
-    step: int
+    step: int  # It has judged all its robot's frames among so many of the log.
     arrays: Mapping[str, NDArray[np.float64]]  # They are read back flat.
 
 
+class Judged(NamedTuple):
+    normal: int | None
+    step: int  # So many of the log's frames are all in the states.
+
+
 class AlarmShelf:
-    """Alarms are written together with the detector's state, so the two always agree.
+    """Alarms are written together with their robot's detector's state, so the two always agree.
 
     A record that is damaged is passed over: it must not keep a machine from being watched.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._has_tables = False
         self.damaged = 0
 
     def _rows(self, table: str) -> list[Any]:
@@ -54,30 +61,48 @@ class AlarmShelf:
                 self.damaged += 1
         return found
 
-    def state(self) -> DetectorState | None:
-        for _, body in self._rows("detectors"):
+    def states(self) -> dict[str | None, DetectorState | None]:
+        """Return each robot's, or None for one that is damaged."""
+        found: dict[str | None, DetectorState | None] = {}
+        for stream, body in self._rows("detectors"):
+            found[stream or None] = None
             with suppress(StorageError):
                 normal, step, arrays = msgpack.unpackb(unseal(body, self._database.folder, ""))
                 flat = {name: np.frombuffer(data, "<f8") for name, data in arrays.items()}
-                return DetectorState(normal, step, flat)
-        return None
+                found[stream or None] = DetectorState(normal, step, flat)
+        return found
+
+    def judged(self) -> Judged:
+        """Format 3 had no such record, and one state."""
+        rows = [row[1:] for row in self._rows("judged")]
+        rows = rows or [each[:2] for each in self.states().values() if each]
+        return Judged(*rows[0]) if rows else Judged(None, 0)
 
     def write(
-        self, alarms: Iterable[StoredAlarm], removed: Iterable[int], state: DetectorState | None
+        self,
+        alarms: Iterable[StoredAlarm],
+        removed: Iterable[int],
+        states: Mapping[str | None, DetectorState | None],
+        judged: Judged,
     ) -> None:
-        """Do all or none."""
+        """Do all or none. A state that is None is dropped."""
         rows = [
             (each.fields["id"], encode_json(each.fields), seal(each.details)) for each in alarms
         ]
-        states = []
-        if state is not None:
-            arrays = {name: each.astype("<f8").tobytes() for name, each in state.arrays.items()}
-            states.append((_STREAM, seal(msgpack.packb((state.normal, state.step, arrays)))))
+        bodies = [(robot or _UNNAMED, _encode(each)) for robot, each in states.items() if each]
+        dropped = [(robot or _UNNAMED,) for robot, each in states.items() if each is None]
         self._database.write(
-            *((table, [()]) for table in _TABLES),
+            *((table, [()]) for table in _TABLES if not self._has_tables),
             ("REPLACE INTO alarms VALUES (?, ?, ?)", rows),
             ("DELETE FROM alarms WHERE id = ?", [(each,) for each in removed]),
-            ("DELETE FROM detectors", [()]),
-            ("INSERT INTO detectors VALUES (?, ?)", states),
-            size=sum(len(row[-1]) for row in (*rows, *states)),
+            ("REPLACE INTO detectors VALUES (?, ?)", bodies),
+            ("DELETE FROM detectors WHERE stream = ?", dropped),
+            ("REPLACE INTO judged VALUES (0, ?, ?)", [judged]),
+            size=sum(len(row[-1]) for row in (*rows, *bodies)),
         )
+        self._has_tables = True
+
+
+def _encode(state: DetectorState) -> bytes:
+    arrays = {name: each.astype("<f8").tobytes() for name, each in state.arrays.items()}
+    return seal(msgpack.packb((state.normal, state.step, arrays)))

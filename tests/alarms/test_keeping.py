@@ -141,7 +141,7 @@ def test_a_mark_ends_an_alarm_outlasts_a_kill_and_can_be_taken_back(normal, tmp_
 
 
 def test_the_oldest_alarms_make_room_but_marks_stay(normal, tmp_path, monkeypatch):
-    monkeypatch.setattr(alarm_book, "MOST_ALARMS", 3)
+    monkeypatch.setattr(alarm_book, "MOST_ALARMS", 2)
     monkeypatch.setattr(alarm_book, "MOST_MARKS", 1)
     with Horde(SPEC, data=tmp_path, normal=normal) as horde:
         horde.feed(run("sticks"))

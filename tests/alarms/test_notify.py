@@ -20,7 +20,7 @@ from tests.servers import eventually, serve
 
 # ruff: noqa: F811
 
-ALARM = {"id": 7, "blame": "flow", "symptom": "too low", "peak": 3.0}
+ALARM = {"id": 7, "robot": None, "blame": "flow", "symptom": "too low", "peak": 3.0}
 ALARM |= {"start": 10.0, "end": 12.5, "start_step": 100, "end_step": 125}
 STARTED = "Alarm 7 started at step 100: flow (too low)"
 

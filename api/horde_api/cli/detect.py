@@ -157,14 +157,15 @@ def _judge(frames: "Frames", count: int, normal: "Normal", out: Path | None) -> 
         bar = Progress(console=console, transient=True, disable=not console.is_terminal)
         task, table = stack.enter_context(bar).add_task("Judging", total=count), None
         if out is not None:
-            table = AlarmTable(
-                stack.enter_context(whole_file(out)), out.suffix.lower() == ".parquet"
-            )
+            file, has_robots = stack.enter_context(whole_file(out)), "robot" in next(iter(frames))
+            table = AlarmTable(file, out.suffix.lower() == ".parquet", has_robots)
             stack.enter_context(closing(table))
 
-        def on_rows(step: int, anomalies: Doubles, blame: list[str]) -> None:
+        def on_rows(
+            step: int, robots: list[str | None], anomalies: Doubles, blame: list[str]
+        ) -> None:
             bar.advance(task, len(blame))
             if table is not None:
-                table.append(step, anomalies, blame)
+                table.append(step, robots, anomalies, blame)
 
         return detect.detect(frames, normal, count, on_rows)

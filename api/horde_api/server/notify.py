@@ -1,22 +1,27 @@
 """Tell people of each alarm's start and end: in the server's log, and through Apprise."""
 
 import logging
+import math
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from textwrap import shorten
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from horde.errors import InvalidInput
 from horde_api.report.terminal import printable
 
-BURST = 6  # So many messages go at once. Each further one waits twice as long as the last,
+BURST = 6  # So many messages of a robot go at once. Each further one waits twice as long,
 FIRST_PAUSE, LONGEST_PAUSE = 30.0, 900.0
-CALM = 1800.0  # until there has been none for so many seconds.
+CALM = 1800.0  # until it has had none for so many seconds.
+FLEET_BURST = 3 * BURST  # And so many of all robots. Then there is one in each FIRST_PAUSE.
 RETRIES = (1.0, 4.0, 15.0, 60.0)  # The seconds before each further attempt.
 CLOSING_SECONDS = 5.0
 _LINES = 10  # Of a message that tells of several changes.
+_NAMES = 1000  # The characters in which it names the robots that got no line.
 
 logger = logging.getLogger("horde")
 
@@ -29,7 +34,8 @@ class Change(NamedTuple):
 
 def in_words(event: str, alarm: Mapping[str, Any]) -> Change:
     cause = f"{alarm['blame']} ({alarm['symptom']})" if alarm["blame"] else "the robot is silent"
-    cause, name = printable(cause), f"Alarm {alarm['id']}"
+    robot = f" of {printable(alarm['robot'])}" if alarm["robot"] else ""
+    cause, name = printable(cause), f"Alarm {alarm['id']}{robot}"
     if event == "start":
         line = f"{name} started at step {alarm['start_step']:,}: {cause}"
         return Change(True, f"{name} started: {cause}", line)
@@ -49,62 +55,110 @@ class Notifier:
         change = in_words(event, alarm)
         logger.warning("%s", change.line)
         for outbox in self._outboxes:
-            outbox.put(change)
+            outbox.put(alarm["robot"], change)
 
     def close(self) -> None:
         """Give what is waiting one last attempt, within CLOSING_SECONDS."""
         deadline = time.monotonic() + CLOSING_SECONDS
         for outbox in self._outboxes:
-            outbox.closing.set()
-            outbox.put(None)
+            outbox.close()
         for outbox in self._outboxes:
             outbox.thread.join(max(deadline - time.monotonic(), 0))
 
 
+@dataclass
+class _Backlog:
+    """One robot's changes that wait, and its messages since it was last calm."""
+
+    changes: deque[Change] = field(default_factory=lambda: deque(maxlen=_LINES))
+    count: int = 0  # Including those that no longer fit.
+    sent: int = 0
+    sent_at: float = -math.inf
+
+    def due(self) -> float:
+        if self.sent < BURST:
+            return -math.inf
+        return self.sent_at + min(FIRST_PAUSE * 2.0 ** min(self.sent - BURST, 32), LONGEST_PAUSE)
+
+    def take(self, alone: bool) -> Change:
+        """Return the oldest change if it may go `alone`, and else all as one."""
+        alone = alone and self.sent < BURST and self.count == len(self.changes)
+        self.sent, self.sent_at = self.sent + 1, time.monotonic()
+        if self.count == 1 or alone:
+            self.count -= 1
+            return self.changes.popleft()
+        last, lines = self.changes[-1], [change.line for change in self.changes]
+        earlier, self.count = self.count - 1, 0
+        self.changes.clear()
+        title = f"{last.title} (and {earlier:,} earlier starts and ends)"
+        return Change(last.is_start, title, "\n".join(["The latest:", *lines]))
+
+
+def _of_several(changes: Mapping[str | None, Change]) -> Change:
+    """Return one message with each robot's change. Starts come first."""
+    robots = sorted(changes, key=lambda robot: not changes[robot].is_start)
+    lines = [changes[robot].title for robot in robots[:_LINES]]
+    if others := [printable(robot or "the unnamed robot") for robot in robots[_LINES:]]:
+        lines.append(shorten(f"And {len(others):,} more: {', '.join(others)}", _NAMES))
+    starts = sum(change.is_start for change in changes.values())
+    title = (
+        f"Alarms of {len(changes):,} robots: {starts:,} started, {len(changes) - starts:,} ended"
+    )
+    return Change(starts > 0, title, "\n".join(lines))
+
+
 class Outbox:
-    """The changes that had to wait go out together, so the last message always tells the truth."""
+    """The changes that had to wait go out together, so the last message always tells the truth.
+
+    Each robot has its own pauses, so one that flaps delays no other.
+    """
 
     def __init__(self, name: str, send: Callable[[Change], bool]) -> None:
         self._name, self._send = name, send
-        self._waiting: deque[Change] = deque(maxlen=_LINES)
-        self._count = 0  # Of the changes that wait, including those that no longer fit.
+        self._backlogs = defaultdict[str | None, _Backlog](_Backlog)
+        self._paid_at = -math.inf  # When the messages so far will each have had a FIRST_PAUSE.
         self._wake = threading.Condition()
         self.closing = threading.Event()
         self.thread = threading.Thread(target=self._run, name="horde-notify", daemon=True)
         self.thread.start()
 
-    def put(self, change: Change | None) -> None:
+    def put(self, robot: str | None, change: Change) -> None:
         with self._wake:
-            if change:
-                self._waiting.append(change)
-                self._count += 1
+            backlog = self._backlogs[robot]
+            backlog.changes.append(change)
+            backlog.count += 1
+            if time.monotonic() - backlog.sent_at > CALM:
+                backlog.sent = 0
+            self._wake.notify()
+
+    def close(self) -> None:
+        with self._wake:
+            self.closing.set()
             self._wake.notify()
 
     def _run(self) -> None:
-        sent, sent_at = 0, time.monotonic()
-        while True:
-            with self._wake:
-                self._wake.wait_for(lambda: self._waiting or self.closing.is_set())
-                if not self._waiting:
-                    return
-            if time.monotonic() - sent_at > CALM:
-                sent = 0
-            if sent >= BURST:
-                pause = min(FIRST_PAUSE * 2 ** min(sent - BURST, 32), LONGEST_PAUSE)
-                self.closing.wait(sent_at + pause - time.monotonic())
-            self._deliver(self._take(alone=sent < BURST and not self.closing.is_set()))
-            sent, sent_at = sent + 1, time.monotonic()
+        while message := self._next():
+            self._paid_at = max(self._paid_at, time.monotonic()) + FIRST_PAUSE
+            self._deliver(message)
+            self.closing.wait(self._paid_at - (FLEET_BURST - 1) * FIRST_PAUSE - time.monotonic())
 
-    def _take(self, alone: bool) -> Change:
+    def _next(self) -> Change | None:
+        """Wait for the next message. There is none once it is closing, and all have gone."""
         with self._wake:
-            if self._count == 1 or (alone and self._count == len(self._waiting)):
-                self._count -= 1
-                return self._waiting.popleft()
-            last, lines = self._waiting[-1], [change.line for change in self._waiting]
-            earlier, self._count = self._count - 1, 0
-            self._waiting.clear()
-        title = f"{last.title} (and {earlier:,} earlier starts and ends)"
-        return Change(last.is_start, title, "\n".join(["The latest:", *lines]))
+            while True:
+                now, is_closing = time.monotonic(), self.closing.is_set()
+                for robot, each in list(self._backlogs.items()):
+                    if not each.count and now - each.sent_at > CALM:
+                        del self._backlogs[robot]
+                dues = {robot: each.due() for robot, each in self._backlogs.items() if each.count}
+                ready = [robot for robot, due in dues.items() if due <= now or is_closing]
+                if ready or is_closing:
+                    break
+                self._wake.wait(min(dues.values()) - now if dues else None)
+            if not ready[1:]:
+                return self._backlogs[ready[0]].take(alone=not is_closing) if ready else None
+            ready.sort(key=lambda robot: self._backlogs[robot].sent)  # The quietest get the lines.
+            return _of_several({robot: self._backlogs[robot].take(False) for robot in ready})
 
     def _deliver(self, message: Change) -> None:
         for pause in (*RETRIES, None):
