@@ -9,7 +9,7 @@ from horde.runtime.backfill import Backfill
 from horde.spec.fields import DEFAULTS, SETTINGS
 from tests.browser import browser, page  # noqa: F401
 from tests.dashboard.stage import AWAY, ONLINE, ask, feed, frames, measure, plotted, server, visit  # noqa: F401
-from tests.servers import serve_in_thread
+from tests.servers import eventually, serve_in_thread
 
 # ruff: noqa: F811
 
@@ -50,6 +50,29 @@ def test_every_error_shows_by_its_control_and_goes_once_corrected(page, server):
     expect(page.locator("#ask-name")).to_have_value("")
 
 
+def test_the_form_tells_of_no_name_a_wrong_pred_and_a_swap_and_shows_what_was_asked(page, server):
+    page.expected_errors += ["status of 422"]
+    page.set_viewport_size({"width": 1280, "height": 500})
+    visit(page, server, "warm")
+    expect(page.locator("#name")).to_have_text("warm")
+    page.evaluate("scrollTo(0, 400)")
+    ask(page, reward='pred("wram")', horizon="1")
+    page.click("#ask-submit")
+    expect(errors(page)).to_have_text(["Give it a name."])
+    page.keyboard.type("late\n")
+    expect(page.locator("#ask-reward-error")).to_have_text(
+        "Unknown question 'wram'; did you mean 'warm'?"
+    )
+    page.fill("#ask-reward", "heat")
+    page.get_by_text("How it learns").click()
+    page.fill("#ask-lambda", "0.9")
+    expect(page.locator("#ask-swap")).to_contain_text("td learns it in place of auto")
+    page.click("#ask-submit")
+    expect(page.locator("#algorithm")).to_have_text("td")
+    header = page.locator("header").bounding_box()["height"]
+    eventually(lambda: header <= page.locator("#freeze").bounding_box()["y"] < 500)
+
+
 def test_a_draft_outlives_an_outage_and_a_reload(page, server):
     page.expected_errors += [*AWAY, "ERR_FAILED"]
     visit(page, server)
@@ -62,6 +85,7 @@ def test_a_draft_outlives_an_outage_and_a_reload(page, server):
     expect(errors(page)).to_contain_text("cannot be reached")
     page.unroute("**/v1/**")
     expect(page.locator("#connection")).to_have_text(ONLINE)
+    expect(errors(page)).to_have_text("The server is back: ask again.")
     expect(page.locator("#ask-name")).to_have_value("kept")
     page.reload()
     page.click("#ask-submit")

@@ -145,6 +145,12 @@ def test_it_asks_for_a_token_and_a_reader_changes_nothing(page):
         expect(page.locator("#sensors > div").first).to_have_text("heat0.250")
         expect(page.locator("#ask-open")).to_be_disabled()
         page.click("#unlock")
+        enter("wrong")
+        expect(page.locator("#token-error")).to_contain_text("does not accept")
+        page.get_by_role("button", name="Cancel").click()
+        page.reload()
+        expect(page.locator("#connection")).to_have_text(ONLINE)
+        page.click("#unlock")
         enter("write?>>")
         expect(page.locator("#ask-open")).to_be_enabled()
         feed(server, frames(1, heat=1))
@@ -196,4 +202,10 @@ def test_only_the_demo_has_an_arena_and_it_can_be_played_with(page, server):
             return page.request.get(f"{client.url}/v1/demo/arena").json()["lamp"]
 
         eventually(lambda: lamp() == approx({"x": 1.0, "y": 1.5}, abs=0.05))
+        client.remove("seek_light")
+        expect(page.locator("#seek")).to_have_attribute("aria-pressed", "false")
+        expect(page.locator("#seek")).to_be_disabled()
+        assert (
+            page.request.put(f"{client.url}/v1/demo/driver", data={"driver": "seek"}).status == 409
+        )
         page.close()

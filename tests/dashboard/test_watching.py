@@ -10,6 +10,7 @@ from pytest import approx
 
 from examples.pump import readings
 from horde import Horde
+from hordeclient import Client
 from tests.browser import browser, on_a_phone, page, swipe_up  # noqa: F401
 from tests.dashboard.stage import feed, frames, names, plotted, server, tile, visit  # noqa: F401
 from tests.servers import eventually, serve_in_thread
@@ -106,7 +107,9 @@ def test_a_silent_robot_and_a_hung_server_do_not_look_live(page, server):
     visit(page, server, "warm")
     eventually(looks_live)
     expect(page.locator("#connection")).to_have_text(re.compile(r"No frames for \d+ s"))
-    assert tile(page, "Robot").inner_text() == "Silent" and opacity("#sensors") < 0.5
+    assert tile(page, "Robot").inner_text() == "Offline" and opacity("#sensors") < 0.5
+    with Client(server.url) as client, client.stream():
+        expect(tile(page, "Robot")).to_have_text("Silent")
 
     feed(server, frames(20))
     eventually(lambda: plotted(page)["Prediction"][-21:][0] is None)

@@ -8,8 +8,10 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from horde import Horde
+from horde.errors import Conflict
 from horde_api.demo import world
 from horde_api.demo.robot import Driver, Robot
+from horde_api.demo.trials import SEEKER
 
 COLUMNS, ROWS = 24, 16
 
@@ -25,13 +27,21 @@ class Driving(BaseModel):
     driver: Driver
 
 
-def describe(robot: Robot) -> dict[str, Any]:
+async def can_seek(request: Request) -> bool:
+    """Whether the question that steers the robot to the light is still there."""
+    return bool(await request.app.state.owner.run(lambda horde: horde.select(SEEKER).names))
+
+
+async def describe(robot: Robot, request: Request) -> dict[str, Any]:
+    if not (has_seeker := await can_seek(request)):
+        robot.driver = "wander"
     state, lamp = robot.state, robot.lamp
     return {
         "width": world.WIDTH,
         "height": world.HEIGHT,
         "lamp": {"x": lamp[0], "y": lamp[1]},
         "driver": robot.driver,
+        "can_seek": has_seeker,
         "trail": robot.trail,
         "robot": {
             "x": float(state.x),
@@ -57,9 +67,9 @@ def arena_router(robot: Robot) -> APIRouter:
     router = APIRouter(prefix="/v1/demo", tags=["demo"])
 
     @router.get("/arena")
-    async def arena() -> dict[str, Any]:
+    async def arena(request: Request) -> dict[str, Any]:
         """The arena's size, the lamp, and the robot's true pose, in metres and radians."""
-        return describe(robot)
+        return await describe(robot, request)
 
     @router.get("/floor")
     async def floor(
@@ -79,15 +89,17 @@ def arena_router(robot: Robot) -> APIRouter:
         return {"predictions": [await run(partial(predict, row=row)) for row in range(ROWS)]}
 
     @router.put("/lamp")
-    async def move_lamp(lamp: Lamp) -> dict[str, Any]:
+    async def move_lamp(request: Request, lamp: Lamp) -> dict[str, Any]:
         """Hang the lamp over another spot."""
         robot.lamp = (lamp.x, lamp.y)
-        return describe(robot)
+        return await describe(robot, request)
 
     @router.put("/driver")
-    async def change_driver(driving: Driving) -> dict[str, Any]:
+    async def change_driver(request: Request, driving: Driving) -> dict[str, Any]:
         """Let the robot `wander` at random, or `seek` the light by its best action."""
+        if driving.driver == "seek" and not await can_seek(request):
+            raise Conflict(f"driver: {SEEKER} has been deleted, and it alone can seek the light")
         robot.driver = driving.driver
-        return describe(robot)
+        return await describe(robot, request)
 
     return router

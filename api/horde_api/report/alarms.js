@@ -3,7 +3,7 @@
 import { area, drawSensors, drawStrip, remarkOn } from "../dashboard/static/shared/alarm_plot.js";
 import { byId, colour, element, withCode, write } from "../dashboard/static/shared/dom.js";
 import { count, title } from "../dashboard/static/shared/format.js";
-import { line } from "../dashboard/static/shared/plot.js";
+import { line, onRecolour } from "../dashboard/static/shared/plot.js";
 import { data, loadPlotly } from "./embedded.js";
 
 const MOST_SHADED = 500;
@@ -106,15 +106,23 @@ write(byId("spacing"), data.stride > 1 ? `Each point is the oddest of ${count(da
 byId("notes").replaceChildren(...data.notes.map((note) => element("li", {}, ...withCode(note))));
 byId("notes-section").hidden = !data.notes.length;
 byId("episodes-section").hidden = !data.episodes.length;
-byId("whole").addEventListener("click", () => (location.hash = "all"));
+byId("whole").addEventListener("click", () => {
+  byId("conclusion").focus(); // Each of these three buttons goes away, and would take the focus along.
+  location.hash = "all";
+});
 byId("episodes-more").addEventListener("click", () => {
+  const first = listed;
   listed = Infinity;
   listEpisodes();
+  byId("episodes").tBodies[0].rows[first].focus();
 });
-byId("sensors-more").addEventListener("click", () => {
+byId("sensors-more").addEventListener("click", async () => {
+  const first = plotted;
   plotted = Infinity;
-  view();
+  await view();
+  byId("sensors").querySelectorAll("h3")[first].focus();
 });
+onRecolour(view);
 addEventListener("hashchange", async () => {
   await view();
   if (chosen()) byId(chosen().culprits.length ? "sensors-section" : "timeline").scrollIntoView({ block: "nearest" });

@@ -8,6 +8,7 @@ import { tolerate } from "./session.js";
 import { drawSensors, remarkOn } from "./shared/alarm_plot.js";
 import { byId, element, show, write } from "./shared/dom.js";
 import { duration, plural, score } from "./shared/format.js";
+import { onRecolour } from "./shared/plot.js";
 
 const PAGE = 50;
 const STATES = { open: "Open", acknowledged: "Acknowledged", normal: "Marked normal" };
@@ -93,10 +94,19 @@ async function load() {
 export function startAlarms() {
   const refresh = poll(load, 2000);
   onNavigate(refresh);
-  byId("alarm-close").addEventListener("click", () => go({ alarm: null }));
-  byId("alarms-more").addEventListener("click", () => {
-    limit *= 4;
+  onRecolour(() => {
+    drawn = null;
     refresh();
+  });
+  byId("alarm-close").addEventListener("click", () => {
+    rows.get(Number(view().alarm))?.firstChild.focus();
+    go({ alarm: null });
+  });
+  byId("alarms-more").addEventListener("click", async () => {
+    const listed = limit;
+    limit *= 4;
+    await refresh();
+    byId("alarm-list").children[listed]?.firstChild.focus();
   });
   for (const button of byId("alarm-marks").querySelectorAll("[value]")) {
     button.addEventListener("click", async () => {
@@ -105,7 +115,8 @@ export function startAlarms() {
         tolerate(error);
         notify(`Could not mark alarm ${id}: ${error.message}`);
       });
-      refresh();
+      await refresh();
+      if (button.hidden) byId("alarm-close").focus();
     });
   }
 }

@@ -7,6 +7,7 @@ export class Refusal extends Error {
   constructor(status, body) {
     super(body.detail);
     this.status = status;
+    this.field = body.field;
   }
 }
 
@@ -31,12 +32,12 @@ function address(path, query = {}) {
 
 function lost() {
   outages.dispatchEvent(new Event("lost"));
-  return new Outage("The server cannot be reached.");
+  return new Outage("The server could not be reached.");
 }
 
-export async function request(method, path, { query, body } = {}) {
+export async function request(method, path, { query, body, bearer = token.get() } = {}) {
   const headers = { "Content-Type": "application/json" };
-  if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
+  if (bearer) headers.Authorization = `Bearer ${bearer}`;
   // Without a deadline, a server that vanished in silence would leave the page looking live.
   const signal = AbortSignal.timeout(method === "GET" ? 15_000 : 120_000);
   let response, answer;

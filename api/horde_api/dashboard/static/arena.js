@@ -21,6 +21,8 @@ async function loadArena() {
   if (byId("arena").hidden) return;
   arena = await get("v1/demo/arena");
   byId("seek").ariaPressed = String(arena.driver === "seek");
+  byId("seek").ariaDisabled = String(!arena.can_seek);
+  byId("no-seeker").hidden = arena.can_seek;
   drawScene(byId("floor"), arena, floor);
 }
 
@@ -65,6 +67,6 @@ export function startArena() {
   byId("floor").addEventListener("click", placeLamp);
   byId("move-lamp").addEventListener("click", moveLamp);
   byId("seek").addEventListener("click", () => {
-    put("v1/demo/driver", { driver: arena?.driver === "seek" ? "wander" : "seek" });
+    if (arena?.can_seek) put("v1/demo/driver", { driver: arena.driver === "seek" ? "wander" : "seek" });
   });
 }

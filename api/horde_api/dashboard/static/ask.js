@@ -2,10 +2,11 @@
 
 import { go } from "./address.js";
 import { Outage, request } from "./api.js";
+import { focusDetail, refreshDetail } from "./detail.js";
 import { discardDraft, restoreDraft, saveDraft, wasOpen } from "./draft.js";
 import { learningFields, questionFields } from "./fields.js";
 import { notify } from "./notice.js";
-import { findProblems, showProblems } from "./problems.js";
+import { findProblems, problemOf, showProblems } from "./problems.js";
 import { actionsOf, partsOf, sensorsOf } from "./sensors.js";
 import { onConnect, session, tolerate } from "./session.js";
 import { byId, element, show, withCode } from "./shared/dom.js";
@@ -14,6 +15,7 @@ import { reorderTable } from "./table.js";
 
 const TYPING_MS = 300;
 const AWAY = "The server cannot be reached. Nothing that you typed is lost: ask again once it is back.";
+const BACK = "The server is back: ask again.";
 
 let fields = [];
 let builtFor = null;
@@ -55,13 +57,25 @@ function build(spec) {
   lastExpression = byId("ask-reward");
   problems = new Map();
   restoreDraft();
+  showSwap();
 }
 
 const question = () => Object.fromEntries(fields.map(({ key, read }) => [key, read()]));
 const backfills = () => byId("ask-backfill").checked && !byId("ask-backfill").disabled;
 
+/** Left to itself the server takes `auto`, unless it is given what only the other algorithms need. */
+function showSwap() {
+  const { algorithm, policy } = question();
+  const given = fields.find(({ tunes, read }) => tunes && read() !== undefined);
+  const swap =
+    `With ${given?.label} given, \`${policy ? "gq" : "td"}\` learns it in place of \`auto\`: step by step, ` +
+    "with no memory and no study. To keep `auto`, leave that blank.";
+  show(byId("ask-swap"), given && !algorithm && policy !== "greedy" ? swap : "", withCode);
+}
+
 function edited() {
   saveDraft();
+  showSwap();
   show(byId("ask-error"), "");
   clearTimeout(rechecking);
   if (problems.size) rechecking = setTimeout(() => recheck().catch(tolerate), TYPING_MS);
@@ -101,16 +115,16 @@ function showAdded(name) {
   if (!byId("ask").open) return notify(`${name} has been asked.`, { Show: () => go({ question: name }) });
   byId("ask").close();
   go({ question: name });
-  byId("detail").focus();
+  refreshDetail().then(focusDetail);
 }
 
 async function showRefusal(body, refusal) {
   const isAway = refusal instanceof Outage;
   problems = (!isAway && (await findProblems(body, backfills(), fields).catch(tolerate))) || new Map();
-  const reason = isAway ? AWAY : refusal.message;
-  show(byId("ask-error"), problems.size ? "" : reason, withCode);
+  if (!problems.size) problems = problemOf(refusal, fields);
+  show(byId("ask-error"), problems.size ? "" : isAway ? AWAY : refusal.message, withCode);
   if (byId("ask").open) return showProblems(problems, fields)?.focus();
-  const [first = reason] = problems.values();
+  const [first = refusal.message] = problems.values();
   notify(`${body.name || "The question"} was not asked. ${first}`, { "Back to the form": open });
 }
 
@@ -134,6 +148,7 @@ async function submit(event) {
 export function startAsking() {
   const dialog = byId("ask");
   onConnect((spec) => {
+    if (byId("ask-error").textContent === AWAY) show(byId("ask-error"), BACK);
     if (builtFor === JSON.stringify(spec)) return;
     builtFor = JSON.stringify(spec);
     build(spec);

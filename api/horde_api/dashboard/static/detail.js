@@ -27,6 +27,11 @@ export const refreshDetail = poll(load, 500);
 export const shownQuestion = () => shown;
 export const forgetHistory = () => (history = null);
 
+export function focusDetail() {
+  byId("detail").focus({ preventScroll: true });
+  byId("name").parentNode.scrollIntoView({ block: "nearest" });
+}
+
 /** Make a request that would fail one of this panel's, were that on its way. */
 export async function withoutPolling(request) {
   paused = true;

@@ -36,7 +36,7 @@ function textInput(attributes) {
 
 function name() {
   const input = textInput({});
-  return field("name", "Name", "Letters, digits and _ . @ : - [ ]", input, () => input.value.trim());
+  return field("name", "Name", "Letters, digits and _ . @ : - [ ]", input, () => input.value.trim() || undefined);
 }
 
 function expression(key, label, hint) {
@@ -155,10 +155,10 @@ function algorithmFields(schemas) {
 export function learningFields(spec, schemas) {
   const sets = Object.keys(spec.features ?? {}).filter((set) => set !== "default");
   const [algorithm, ...settings] = algorithmFields(schemas);
+  const lambda = expression("lambda", "Lambda λ", "The trace's decay. Giving any, even 0.9, swaps auto for td or gq");
   return [
     choice("features", "Features x", "A set from the spec", [["default"], ...plain(sets)]),
     algorithm,
-    expression("lambda", "Lambda λ", hintOf(schemas.Question.properties.lambda)),
-    ...settings,
+    ...[lambda, ...settings].map((each) => ({ ...each, tunes: true })),
   ];
 }

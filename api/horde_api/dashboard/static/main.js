@@ -11,6 +11,11 @@ import { startStatus } from "./status.js";
 import { startTable } from "./table.js";
 import { startVerdict } from "./verdict.js";
 
+// What receives the focus must not be scrolled to beneath the header, whose height varies.
+new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.scrollPaddingTop = `${target.offsetHeight + 8}px`;
+}).observe(document.querySelector("header"));
+
 startStatus();
 startVerdict();
 startAlarms();

@@ -14,7 +14,8 @@ const ifAny = (value, tone) => (value ? tone : "");
 
 function robot({ step, frame_age: age, robot_connected: connected }, { isFresh }) {
   if (isFresh) return ["Sending", plural(step, "frame"), "good"];
-  if (age !== null) return ["Silent", `for ${duration(age)}`, "warn"];
+  if (age !== null && connected) return ["Silent", `for ${duration(age)}, but connected`, "warn"];
+  if (age !== null) return ["Offline", `last frame ${duration(age)} ago`, "bad"];
   return ["None yet", connected ? "connected, no frames" : `${plural(step, "frame")} stored`, "warn"];
 }
 

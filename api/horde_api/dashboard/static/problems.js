@@ -21,6 +21,7 @@ function reworded(path, message, fields) {
   const labels = new Map(fields.map(({ key, label }) => [key, label]));
   const text = message
     .replace(/^in (["']).*?\1, /, "") // The expression is in plain view.
+    .replace(/^in pred\(\), /, "")
     .replace(/; inside YAML's.*/, "")
     .replace(/`(\w+)`/g, (quoted, key) => labels.get(key) ?? quoted);
   return `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith("?") ? "" : "."}`;
@@ -35,6 +36,12 @@ export async function findProblems(question, backfill, fields) {
     found.set("name", `There is already a question of this name.${past} Choose another name, or delete it first.`);
   }
   return found;
+}
+
+/** A fault that lies among the questions, as a wrong pred() does, is only found by asking. */
+export function problemOf({ field, message }, fields) {
+  if (!fields.some(({ key }) => key === field)) return new Map();
+  return new Map([[field, reworded(field, message.replace(/^question \S+: \w+: /, ""), fields)]]);
 }
 
 /** Show these and clear all others. Returns the first control at fault. */

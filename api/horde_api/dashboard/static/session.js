@@ -1,9 +1,10 @@
 // Whether the page is connected, and with what rights. It keeps trying until it is.
 
-import { get, Outage, outages, Refusal, token } from "./api.js";
+import { get, Outage, outages, Refusal, request, token } from "./api.js";
 import { byId, write } from "./shared/dom.js";
 
 const RETRY_MS = 1000;
+const REFUSED = "The server does not accept that token.";
 
 export const session = { online: false, canWrite: false, spec: null, schemas: null };
 const listeners = [];
@@ -33,6 +34,7 @@ export function announce(text, tone) {
 function askForToken(complaint) {
   write(byId("token-error"), complaint);
   byId("token-value").value = "";
+  byId("token-cancel").hidden = !session.online; // Without a token there is nothing to go back to.
   byId("token").showModal();
   return new Promise((resolve) => byId("token").addEventListener("close", resolve, { once: true }));
 }
@@ -41,7 +43,7 @@ async function attempt() {
   const { access } = await get("v1/access");
   if (access === "none") {
     announce("Token needed", "warn");
-    await askForToken(token.get() ? "The server does not accept that token." : "");
+    await askForToken(token.get() ? REFUSED : "");
     return;
   }
   const [spec, api] = await Promise.all([get("v1/spec", { questions: false }), get("openapi.json")]);
@@ -69,10 +71,24 @@ export async function connect() {
 
 outages.addEventListener("lost", connect);
 
+/** A token takes the place of the one that is kept only once the server has accepted it. */
+async function tryToken(bearer) {
+  const { access } = await request("GET", "v1/access", { bearer });
+  if (access === "none") {
+    write(byId("token-error"), REFUSED);
+    return byId("token-value").select();
+  }
+  token.set(bearer);
+  byId("token").close();
+}
+
 byId("token").addEventListener("submit", (event) => {
   event.preventDefault();
-  token.set(byId("token-value").value.trim());
-  byId("token").close();
+  tryToken(byId("token-value").value.trim()).catch((error) => {
+    tolerate(error);
+    write(byId("token-error"), error.message);
+  });
 });
 
+byId("token-cancel").addEventListener("click", () => byId("token").close());
 byId("unlock").addEventListener("click", () => askForToken("").then(connect));

@@ -31,7 +31,7 @@ function showAge() {
   document.body.classList.toggle("stale", !isFresh() && status.step > 0);
   if (isFresh()) announce("Live", "good");
   else if (status.frame_age === null) announce("Waiting for frames", "warn");
-  else announce(`No frames for ${duration(status.frame_age)}`, "warn");
+  else announce(`No frames for ${duration(status.frame_age)}`, status.robot_connected ? "warn" : "bad");
 }
 
 async function load() {

@@ -25,7 +25,7 @@ export function drawSensors(box, plots, xaxis) {
   box.replaceChildren();
   for (const { title, remark, range, x, readings, expected, spans } of plots) {
     const node = element("div", { class: "strip", role: "img", "aria-label": `Plot of ${title}` });
-    box.append(element("h3", {}, title), element("p", { class: "quiet" }, remark), node);
+    box.append(element("h3", { tabindex: -1 }, title), element("p", { class: "quiet" }, remark), node);
     const hover = { yhoverformat: DIGITS };
     const traces = [
       line("Expected", x, expected, "return", { width: 1.5 }, hover),

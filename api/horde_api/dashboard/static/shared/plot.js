@@ -6,6 +6,11 @@ const CONFIG = { displayModeBar: false, responsive: true };
 
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
+/** Call `redraw` when the colours change between light and dark: a plot keeps those it was drawn in. */
+export function onRecolour(redraw) {
+  matchMedia("print, (prefers-color-scheme: light)").addEventListener("change", () => redraw());
+}
+
 export function axis(extra = {}) {
   const lines = { gridcolor: colour("raised"), zerolinecolor: colour("line") };
   return { ...lines, fixedrange: true, automargin: true, ticklabelstandoff: 4, ...extra };
@@ -42,6 +47,21 @@ export function draw(node, traces, axes, whyEmpty) {
     ...axes,
   };
   return Plotly.react(node, traces, layout, CONFIG);
+}
+
+/** Shading behind the lines, as high as each share. It needs an axis `y3` that is `shadeAxis`. */
+export function shade(name, x, shares, look) {
+  const steps = { yaxis: "y3", mode: "lines", line: { width: 0, shape: "vh" }, fill: "tozeroy" };
+  return { name, x, y: shares.map((share) => share ?? 0), hoverinfo: "skip", ...steps, ...look };
+}
+
+export const shadeAxis = () => ({ overlaying: "y", range: [0, 1], visible: false, fixedrange: true });
+
+/** The shading of the frames that were new to the robot, as a list of one trace or none. */
+export function novelShade(x, novelty) {
+  const isNew = novelty.map((value) => Number(value > 1));
+  const fillpattern = { shape: "/", size: 7, solidity: 0.25, fgcolor: colour("bad"), fgopacity: 0.45, bgcolor: "rgba(0,0,0,0)" };
+  return isNew.includes(1) ? [shade("New to the robot", x, isNew, { fillpattern })] : [];
 }
 
 /** The band between two lines, as a closed shape for each stretch in which both are known. */
