@@ -8,6 +8,7 @@ return is filled in as if the newest span repeated, never from a prediction. A c
 off the question's policy, drops the groups that still wait.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -146,19 +147,34 @@ class Errors:
 
 
 class Curves:
-    """Each question's prediction, reward and return at up to `points` evenly spaced frames."""
+    """Each question's prediction, reward and return at up to `points` evenly spaced frames.
 
-    def __init__(self, questions: int, frames: int, points: int) -> None:
+    In a recording of several machines, `robots` has each one's frames, in the order of `move_to`.
+    """
+
+    def __init__(
+        self,
+        questions: int,
+        frames: int,
+        points: int,
+        robots: Mapping[str | None, int] | None = None,
+    ) -> None:
+        self.robots = robots or {None: frames}
         self.stride = -(-frames // points)
         shape = (-(-frames // self.stride), questions)
         self._predictions = np.full(shape, np.nan, np.float32)
         self._signals = np.full(shape, np.nan, np.float32)
-        # From each point to the next, or to a cut: the rewards, the discount, and if it was cut.
+        self._peaks = np.full(shape, np.nan, np.float32)  # The largest reward up to the next point.
+        # From each point to the next, or to a cut: the rewards, the discount, if it was cut, and
+        # the last prediction.
         self._rewards = np.zeros(shape, np.float32)
         self._discounts = np.ones(shape, np.float32)
         self._cut = np.zeros(shape, np.bool_)
+        self._ends = np.full(shape, np.nan, np.float32)
+        self._levels = np.zeros((3, questions), np.int64)  # How often the signal was 0, 1, known.
         self._frames = 0
         self._bounds: dict[str, Floats] = {}
+        self.novelty = np.full(shape[0], np.nan)  # The largest up to the next point.
 
     def add_bound(self, name: str, values: Floats) -> None:
         """Keep an end of the intervals, for the frames that `add` is about to get."""
@@ -170,37 +186,63 @@ class Curves:
         )
         self._bounds[name][start : start + len(kept)] = kept
 
+    def add_novelty(self, values: Floats) -> None:
+        """Keep the novelty of the frames that `add` is about to get, for the plots to shade."""
+        points = (self._frames + np.arange(len(values))) // self.stride
+        np.fmax.at(self.novelty, points, values.ravel())
+
     def add(self, predictions: Floats, rewards: Floats, gammas: Floats, followed: Floats) -> None:
-        usable = (followed > 0.999) & np.isfinite(rewards + gammas)
+        known = np.isfinite(rewards + gammas + followed)
+        usable = known & (followed > 0.999)
         with np.errstate(all="ignore"):
             signals = np.where(gammas < 1, rewards / (1 - gammas), np.nan)
+            levels = rewards == 0, abs(signals - 1) < 1e-3, known
+            self._levels += [(each & known).sum(axis=0) for each in levels]
             for t, frame in enumerate(range(self._frames, self._frames + len(predictions))):
+                here, before = frame // self.stride, (frame - 1) // self.stride
                 if frame % self.stride == 0:
-                    self._predictions[frame // self.stride] = predictions[t]
-                    self._signals[frame // self.stride] = signals[t]
+                    self._predictions[here] = self._ends[here] = predictions[t]
+                    self._signals[here] = signals[t]
+                is_peak = known[t] & ~(abs(rewards[t]) <= abs(self._peaks[here]))
+                np.copyto(self._peaks[here], rewards[t], where=is_peak)
                 if frame:
-                    point = (frame - 1) // self.stride
-                    self._cut[point] |= ~usable[t]
-                    going = ~self._cut[point]
-                    self._rewards[point] += np.where(going, self._discounts[point] * rewards[t], 0)
-                    self._discounts[point] *= np.where(going, gammas[t], 1)
+                    self._cut[before] |= ~usable[t]
+                    going, discounts = ~self._cut[before], self._discounts[before]
+                    self._rewards[before] += np.where(going, discounts * rewards[t], 0)
+                    discounts *= np.where(going, gammas[t], 1)
+                    np.copyto(self._ends[before], predictions[t], where=going)
         self._frames += len(predictions)
 
+    def move_to(self, frame: int) -> None:
+        """Say where the next frames go. Each robot has a stretch, which begins with a cut."""
+        self._frames = frame
+
+    def _is_a_chance(self, question: int) -> bool:
+        """Whether its signal is an event's: 0 or 1, but for a few frames such as terminal ones."""
+        zeros, ones, known = self._levels[:, question]
+        return bool(zeros and known - zeros - ones < 0.1 * ones)
+
     def of(self, question: int) -> dict[str, Sums]:
-        """Return the `prediction`, the `signal` in its units, the `return`, and any bounds."""
-        rewards, discounts = self._rewards[:, question].tolist(), self._discounts[:, question]
-        returns = np.full(len(rewards), np.nan)
-        seen, unseen = 0.0, 1.0
-        for point in reversed(range(len(rewards))):
-            if self._cut[point, question]:
-                seen, unseen = 0.0, 1.0
-            discount = float(discounts[point])
-            seen, unseen = rewards[point] + discount * seen, discount * unseen
-            if unseen <= UNSEEN:
-                returns[point] = seen / (1 - unseen)
-        return {
-            "prediction": self._predictions[:, question].astype(np.float64),
-            "signal": self._signals[:, question].astype(np.float64),
-            "return": returns,
-            **{name: ends[:, question].astype(np.float64) for name, ends in self._bounds.items()},
-        }
+        """Return its `prediction`, `return`, `reward`, `signal` in the answer's units, and bounds.
+
+        The chance of an event also has each return `completed` by the prediction where it was
+        cut, and the share of it that was `seen`.
+        """
+        points = len(self._rewards)
+        rewards, discounts, cuts, ends = (
+            each[:, question].tolist()
+            for each in (self._rewards, self._discounts, self._cut, self._ends)
+        )
+        paid, unseen, last = np.empty((3, points))
+        onward = 0.0, 1.0, ends[-1]
+        for point in reversed(range(points)):
+            total, left, end = (0.0, 1.0, ends[point]) if cuts[point] else onward
+            onward = rewards[point] + discounts[point] * total, discounts[point] * left, end
+            paid[point], unseen[point], last[point] = onward
+        with np.errstate(all="ignore"):
+            returns = np.where(unseen <= UNSEEN, paid / (1 - unseen), np.nan)
+        kept = {"prediction": self._predictions, "signal": self._signals, "reward": self._peaks}
+        lines = {name: each[:, question] for name, each in (kept | self._bounds).items()}
+        if self._is_a_chance(question):
+            lines |= {"completed": paid + np.where(unseen, unseen * last, 0), "seen": 1 - unseen}
+        return {name: line.astype(np.float64) for name, line in lines.items()} | {"return": returns}

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from horde.questions.trust import Trust, trust, why_a_guess
+
 MIN_FRAMES = 20
 MIN_SPANS = 6  # About three horizons. Over less, a return has had no time to vary.
 _ROUNDING = 2e-6  # Of float32 rewards and discounts, relative to the return.
@@ -50,6 +52,12 @@ class Score:
             return None
         return self.error / min(self.constant, self.stays or math.inf)
 
+    def measures(self) -> dict[str, float | None]:
+        """Return it under the names that a question's state has for such figures."""
+        error = None if self.caveat else self.error
+        guesses = {"baseline_error": self.constant, "hold_error": self.stays}
+        return {"score": self.ratio, "error": error, **guesses}
+
     @property
     def learned(self) -> bool:
         return self.ratio is not None and self.ratio < 1
@@ -65,22 +73,33 @@ class Answer:
     late: Score  # Of the second half: without the start, when little has been learned.
     is_recent: bool = False  # Both are `Score.recent`, since no return was seen whole.
 
+    def __post_init__(self) -> None:
+        """A guess keeps no errors. They are of the corner that was seen, and would reassure."""
+        for period in ("whole", "late") if self.is_a_guess else ():
+            object.__setattr__(self, period, Score(getattr(self, period).frames, None, None, None))
+
     @property
     def name(self) -> str:
         return str(self.fields["name"])
 
     @property
     def is_a_guess(self) -> bool:
-        """Whether it asks about a policy that the recording does not support."""
-        return bool(self.fields["policy"]) and self.fields["support"] == 0
+        return why_a_guess(self.fields) is not None
+
+    def trust(self, score: Score) -> Trust:
+        """Say whether to believe it, judging by `whole` or `late`."""
+        return trust(self.fields | score.measures())
 
     def remark(self, score: Score) -> str:
         """Say what went wrong, or why `whole` or `late` has no ratio."""
         status = self.fields["status"]
         if status == "diverged":
             return "diverged"
-        remarks = (status != "learning" and status, "no support" if self.is_a_guess else "")
-        return "; ".join(filter(None, (*remarks, self._lack(score))))
+        kind = self.trust(score).kind
+        guess = "only a guess" + ", with no support" * (self.fields["support"] == 0)
+        lack = guess if kind == "guess" else self._lack(score)
+        remarks = (status != "learning" and status, kind == "imagined" and "partly imagined", lack)
+        return "; ".join(filter(None, remarks))
 
     def _lack(self, score: Score) -> str:
         if score.error is None:

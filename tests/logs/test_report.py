@@ -16,6 +16,7 @@ from tests.logs.tools import horde, wave_log, write, write_table
 # ruff: noqa: F811
 
 MARKUP = "<img src=x onerror=alert(1)>"
+STATE = {"policy": None, "status": "learning", "imagined": None, "note": None, "prediction": 0}
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +65,14 @@ def test_it_opens_with_a_verdict_on_each_signal_and_agrees_with_the_terminal(pag
         assert cells[:6] == [name, "", score, error, constant, stays]
 
     whole = scores(page, "sine")
-    page.get_by_text("Second half").click()
+    page.get_by_role("button", name="Second half").click()
     assert scores(page, "sine")[1] < whole[1] < 0.5
+    late = scores(page, "sine")
+    row(page, "signals", "sine").click()
+    page.reload()
+    expect(page.locator("#trust")).to_contain_text("Checked against what happened: it has")
+    page.keyboard.press("Escape")
+    assert scores(page, "sine") == late
     page.fill("#questions-search", "S NOISE")
     expect(page.locator("#questions tbody tr")).to_have_count(4)
 
@@ -93,6 +100,11 @@ def test_any_questions_plot_opens_and_back_closes_it(page, waves):
     page.reload()
     page.click("#zoom-in")
     page.wait_for_function("() => document.getElementById('plot').data?.[0].y.length === 501")
+    page.locator("#zoom-out").press("Enter")
+    expect(page.locator("#zoom-out")).to_be_disabled()
+    expect(page.locator("#zoom-out")).to_be_focused()
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("#plot .ygrid").first).to_have_css("stroke", "rgb(27, 37, 51)")
     page.get_by_role("button", name="Close").click()
     expect(page).to_have_url(re.compile(r"html#?$"))
 
@@ -105,6 +117,10 @@ def test_on_a_phone_nothing_is_hidden_and_a_swipe_on_a_plot_scrolls(page, waves)
     late.scroll_into_view_if_needed()
     for part in (late.locator("th"), late.locator("td").last, page.locator("#questions thead")):
         expect(part).to_be_in_viewport(ratio=0.99)
+    page.evaluate("top => scrollBy(0, top)", late.bounding_box()["y"])
+    late.locator("a").first.focus()
+    heading = page.locator("#questions thead").bounding_box()
+    assert late.bounding_box()["y"] >= heading["y"] + heading["height"]
     late.tap()
     lines_of(page.locator("#plot"))
     swipe_up(page, page.locator("#plot"))
@@ -140,7 +156,7 @@ def test_names_are_text_and_every_blank_score_says_why(page, tmp_path):
     assert page.inner_text("h1") == log.name
     assert sensor in page.inner_text("#signals")
     expect(row(page, "signals", "lap")).to_contain_text("No verdict: stayed exactly as it was")
-    page.get_by_text("Second half").click()
+    page.get_by_role("button", name="Second half").click()
     for name, reason in [
         ("off", "policy seldom followed"),
         ("flat", "return never varied"),
@@ -187,25 +203,73 @@ def test_an_interval_is_drawn_as_it_was_given(page, tmp_path):
         ([0.2, 0.5, 1.1], "Predicted well up to 2 s ahead, with 80% less error at 1 s"),
         (
             [0.5, 0.9, 0.99],
-            "Predicted well up to 1 s ahead, with 50% less error at 1 s; less well up to 3 s",
+            "Predicted well up to 1 s ahead, with 50% less error at 1 s; less well up to 2 s",
         ),
         ([1.2, 0.7, None], "Predicted 2 s ahead, with 30% less error at 2 s"),
-        ([0.999, 1.0, 2.0], "Barely predicted up to 1 s ahead, with 1% less error at 1 s"),
-        ([1.0, 1.5, None], "Not predicted “stays as it is” did as well or better"),
+        ([0.93, 1.0, 2.0], "Barely predicted up to 1 s ahead, with 7% less error at 1 s"),
+        ([0.97, 1.0, 2.0], "Not predicted “it stays as it is” did as well, to within 3%"),
+        ([1.0, 1.5, None], "Not predicted “it stays as it is” did as well or better"),
     ],
 )
 def test_a_verdict_claims_only_the_horizons_that_earn_it(errors, verdict):
     scores = [Score(100, error, 2.0, 1.0) for error in errors]
-    answers = {
-        float(h): Answer(0, {"policy": None}, score, score) for h, score in enumerate(scores, 1)
-    }
+    answers = {float(h): Answer(0, STATE, score, score) for h, score in enumerate(scores, 1)}
     assert " ".join(Signal("x", "", answers).verdict(late=False)[:2]) == verdict
 
 
-def test_a_policy_without_support_is_only_a_guess_however_good_its_score():
+@pytest.mark.parametrize("why", [{"support": 0}, {"support": 9, "imagined": 0.6}])
+def test_a_guess_has_no_figure_however_good_its_score(why):
     good = Score(100, 0.1, 2.0, 1.0)
-    answers = {1.0: Answer(0, {"policy": {"gas": 1}, "support": 0}, good, good)}
-    assert Signal("x", "", answers).verdict(late=False).grade == "Only a guess"
+    answer = Answer(0, STATE | {"policy": {"gas": 1}} | why, good, good)
+    assert Signal("x", "", {1.0: answer}).verdict(late=False).grade == "Only a guess"
+    assert answer.whole == answer.late == Score(100, None, None, None)
+
+
+def test_a_chance_is_held_against_what_came_true_and_a_guess_only_shows_what_happened(
+    page, tmp_path
+):
+    random = np.random.default_rng(0)
+    odds = random.choice([0.3, 0.7], 2400)
+    hit = np.append(0, random.random(2399) < odds[:-1])
+    event = {"reward": "hit", "discount": 0}
+    halves = [{"tiles": {"of": ["odds"], "bins": 4, "tilings": 1}}]
+    spec = {
+        "rate_hz": 10,
+        "sensors": {"odds": [0, 1], "hit": [0, 1]},
+        "actions": ["wait", "jump"],
+        "log": {"action": "0"},
+        "questions": [
+            {"name": "sound", **event, "features": halves, "alpha": 0.01},
+            {"name": "unlearned", **event, "alpha": 1e-9},
+            {"name": "level", **event, "reward": "odds"},
+            {"name": "jumping", "policy": "jump", "reward": "odds", "horizon": 1, "average": True},
+        ],
+    }
+    log = write_table(tmp_path / "log.csv", time=np.arange(2400) / 10, odds=odds, hit=hit)
+    spec, report = write(tmp_path / "s.json", json.dumps(spec)), tmp_path / "report.html"
+    assert "Only a guess: 1," in horde("replay", log, "--spec", spec, "--report", report)
+    visit(page, report)
+    assert page.inner_text("#tally").endswith("1 is only a guess, and not counted.")
+    page.get_by_role("button", name="Second half").click()
+    rows = page.locator("#calibration li")
+
+    row(page, "questions", "sound").click()
+    shares = [hit[1201:][odds[1200:-1] == each].mean() for each in (0.3, 0.7)]
+    expect(rows).to_have_text([re.compile(f"true {each:.0%} about right") for each in shares])
+    page.go_back()
+    row(page, "questions", "unlearned").click()
+    expect(rows).to_have_text([f"Said 0% came true {hit[1201:].mean():.0%} too low"])
+    page.go_back()
+    row(page, "questions", "level").click()
+    expect(page.locator("#name")).to_have_text("level")
+    expect(page.locator("#calibration-box")).to_be_hidden()
+    page.go_back()
+    row(page, "questions", "jumping").click()
+    expect(page.locator("#trust")).to_contain_text("It has no answer: the robot has never done")
+    expect(page.locator("#measures")).to_be_hidden()
+    expect(page.locator("#prediction-key")).to_be_hidden()
+    lines = lines_of(page.locator("#plot"))
+    assert "Prediction" not in lines and lines["Signal"][1:] == pytest.approx(odds[1:], abs=1e-3)
 
 
 def test_a_score_under_one_is_never_shown_as_one():

@@ -48,6 +48,17 @@ def test_options_are_scored_exactly_and_only_where_followed_to_their_end(seed):
     np.testing.assert_allclose(curves.of(0)["prediction"], predictions[::3], atol=1e-6)
 
 
+def test_the_chance_of_an_event_is_completed_by_the_last_prediction_before_a_cut():
+    predictions, rewards = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6], [0, 0, 1, 0, 0, 0]
+    gammas, followed = [0.5, 0.5, 0, 0.5, 0.5, 0.5], [np.nan, 1, 1, 1, 0, 1]
+    lines = run(Curves(1, 6, points=3), predictions, rewards, gammas, followed).of(0)
+    assert lines["completed"] == pytest.approx([0.5 * 1, 0.5 * 0.4, 0.5 * 0.6])
+    assert lines["seen"] == pytest.approx([1, 0.5, 0.5])
+    assert lines["reward"] == pytest.approx([0, 1, 0])
+    halves = run(Curves(1, 6, points=3), predictions, np.divide(rewards, 2), gammas, followed)
+    assert "completed" not in halves.of(0)
+
+
 @pytest.mark.parametrize("gamma", [0, 0.5, 0.9, 0.99])
 def test_a_discounted_signal_against_both_simple_guesses(gamma):
     random = np.random.default_rng(1)

@@ -5,6 +5,7 @@ from typing import Any
 
 from horde.learners.protocol import BOUNDS
 from horde.logs.replay import Replay
+from horde.logs.returns import Curves
 from horde.logs.scores import Answer, Score, has_signal
 from horde_api.report.figures import amount, times
 from horde_api.report.signals import Signal, by_signal
@@ -12,7 +13,7 @@ from horde_api.report.single_file import Series, single_file
 
 _SHOWN_FIELDS = (
     *("name", "policy", "reward", "termination", "outcome", "discount", "horizon", "average"),
-    *("interval", "note", "members"),
+    *("interval", "note", "members", "prediction"),
 )
 
 
@@ -26,6 +27,8 @@ def report_page(replay: Replay, recordings: Sequence[str]) -> str:
         "spacing": replay.curves.stride / replay.rate_hz,
         "continuous": replay.is_continuous,
         "notes": replay.notes,
+        "robots": _robots(replay.curves),
+        "novelty": series.add(replay.curves.novelty),
         "horizons": horizons,
         "signals": [_signal(signal, horizons) for signal in signals],
         "questions": [
@@ -33,6 +36,17 @@ def report_page(replay: Replay, recordings: Sequence[str]) -> str:
         ],
     }
     return single_file("replay", recordings, data, series)
+
+
+def _robots(curves: Curves) -> list[dict[str, Any]]:
+    """Return each one's first and last point, and by how many points its start leads the first."""
+    robots, start = [], 0
+    for name, frames in curves.robots.items():
+        first, last = -(-start // curves.stride), (start + frames - 1) // curves.stride
+        lead = first - start / curves.stride
+        robots.append({"name": name, "first": first, "last": last, "lead": lead})
+        start += frames
+    return robots
 
 
 def _signal(signal: Signal, horizons: Sequence[float]) -> dict[str, Any]:
@@ -47,9 +61,13 @@ def _signal(signal: Signal, horizons: Sequence[float]) -> dict[str, Any]:
 
 
 def _question(answer: Answer, curves: dict[str, Any], series: Series) -> dict[str, Any]:
-    if not (has_signal(answer.fields) and answer.fields["average"]):
+    fields = answer.fields
+    is_average = has_signal(fields) and fields["average"]
+    if not is_average:
         del curves["signal"]  # It would not be in the return's units.
-    if answer.fields["interval"] is None:
+    if is_average or fields["policy"] is None:
+        del curves["reward"]  # It is there for what-ifs, whose returns are seldom seen.
+    if fields["interval"] is None:
         curves = {name: values for name, values in curves.items() if name not in BOUNDS}
     return {
         **{key: answer.fields.get(key) for key in _SHOWN_FIELDS},
@@ -68,4 +86,5 @@ def _score(answer: Answer, score: Score) -> dict[str, Any]:
         "stays": amount(score.stays),
         "frames": f"{score.frames:,}",
         "remark": answer.remark(score),
+        "trust": answer.trust(score)._asdict(),
     }

@@ -3,31 +3,38 @@
 import { words } from "../dashboard/static/shared/definition.js";
 import { byId, element, withCode, write } from "../dashboard/static/shared/dom.js";
 import { count, duration, plural } from "../dashboard/static/shared/format.js";
+import { isGuess } from "../dashboard/static/shared/trust.js";
+import { addressWith, period as scoredPart } from "./address.js";
 import { data } from "./embedded.js";
 import { FIGURES, link, startQuestion } from "./question.js";
 
 const limits = { signals: 100, questions: 25 };
-let period = "whole";
+let period = null;
 
 const isLearned = (ratio) => ratio !== null && ratio < 1;
 
 function conclude() {
-  const ratios = data.questions.map((question) => question[period].ratio);
-  const scored = ratios.filter((ratio) => ratio !== null);
-  const unscored = ratios.length - scored.length;
-  const tally =
-    `${count(scored.filter(isLearned).length)} of ${plural(scored.length, "question")} beat both guesses` +
-    (unscored ? `; ${count(unscored)} more could not be scored.` : ".");
+  const scores = data.questions.map((question) => question[period]);
+  const scored = scores.map(({ ratio }) => ratio).filter((ratio) => ratio !== null);
+  const guesses = scores.filter(({ trust }) => isGuess(trust)).length;
+  const unscored = scores.length - scored.length - guesses;
+  const parts = [
+    scored.length ? `${count(scored.filter(isLearned).length)} of ${plural(scored.length, "question")} beat both guesses` : "No question has a score",
+    unscored && scored.length && `${count(unscored)} more could not be scored`,
+    guesses && `${count(guesses)} ${guesses > 1 ? "are only guesses" : "is only a guess"}, and not counted`,
+  ];
+  const tally = `${parts.filter(Boolean).join("; ")}.`;
 
   const plain = data.signals.filter(({ whatIf }) => !whatIf);
   const namesOf = (signals) => new Set(signals.map(({ name }) => name)).size;
-  const predicted = plain.filter((signal) => isLearned(signal[period].best));
+  const predicted = plain.filter((signal) => signal[period].is_predicted);
   const well = predicted.filter((signal) => signal[period].grade === "Predicted well");
   const verdict =
     `${count(namesOf(predicted))} of ${plural(namesOf(plain), "signal")} could be predicted` +
     (predicted.length ? `, ${count(namesOf(well))} of them well.` : ".");
-  write(byId("conclusion"), plain.length ? verdict : tally);
-  write(byId("tally"), plain.length ? tally : "");
+  const isJudged = plain.some((signal) => signal[period].best !== null);
+  write(byId("conclusion"), isJudged ? verdict : tally);
+  write(byId("tally"), isJudged ? tally : "");
 }
 
 function scoreCell(question) {
@@ -52,9 +59,9 @@ function row(question, name, remark, cells) {
 }
 
 function signalRow(signal) {
-  const { grade, reason, best } = signal[period];
+  const { grade, reason, best, is_predicted: isPredicted } = signal[period];
   const questions = signal.questions.map((index) => data.questions[index]);
-  const verdict = element("b", { "data-tone": isLearned(best) ? "good" : "" }, isLearned(best) ? grade : `${grade}:`);
+  const verdict = element("b", { "data-tone": isPredicted ? "good" : "" }, isPredicted ? grade : `${grade}:`);
   const first = questions.find((question) => question && (best === null || question[period].ratio === best));
   return row(first, [signal.name, signal.detail], [verdict, ` ${reason}`], questions.map(scoreCell));
 }
@@ -100,36 +107,42 @@ function showTable(id) {
   write(byId(`${id}-more`), `Show more (${count(left)} left)`);
 }
 
+/** The tables stay as they are while a question opens and closes, and so does the focus in them. */
 function showScores() {
+  if (period === scoredPart()) return;
+  period = scoredPart();
+  for (const button of document.querySelectorAll("[data-period]")) button.ariaPressed = String(button.dataset.period === period);
   conclude();
   Object.keys(TABLES).forEach(showTable);
 }
 
 function start() {
-  const length = `${duration(data.frames / data.rate)} at ${data.rate} Hz`;
+  const robots = data.robots.length > 1 ? ` from ${count(data.robots.length)} robots` : "";
+  const length = `${duration(data.frames / data.rate)}${robots} at ${data.rate} Hz`;
   const facts = [plural(data.frames, "frame"), length, plural(data.questions.length, "question")];
   write(byId("facts"), facts.join(" · "));
   byId("notes").append(...data.notes.map((note) => element("li", {}, ...withCode(note))));
   byId("notes-section").hidden = !data.notes.length;
   byId("signals-section").hidden = !data.signals.length;
 
-  const switches = document.querySelectorAll("[data-period]");
-  for (const button of switches) {
+  for (const button of document.querySelectorAll("[data-period]")) {
     button.addEventListener("click", () => {
-      period = button.dataset.period;
-      for (const other of switches) other.ariaPressed = String(other === button);
+      history.replaceState(null, "", addressWith({ scored: button.dataset.period === "late" && "second-half" }));
       showScores();
     });
   }
+  addEventListener("hashchange", showScores);
   for (const id of Object.keys(TABLES)) {
     byId(`${id}-search`).addEventListener("input", () => showTable(id));
     byId(`${id}-more`).addEventListener("click", () => {
+      const listed = limits[id];
       limits[id] *= 4;
       showTable(id);
+      byId(id).tBodies[0].rows[listed].querySelector("a").focus();
     });
   }
   showScores();
-  startQuestion(() => period);
+  startQuestion();
 }
 
 start();

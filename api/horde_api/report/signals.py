@@ -1,6 +1,5 @@
 """A replay's questions arranged by signal and horizon, with a verdict on each signal."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +7,18 @@ from typing import Any, NamedTuple
 
 from horde.algorithms.least_squares import AUTO
 from horde.logs.replay import Replay
-from horde.logs.scores import Answer, Score, has_signal
+from horde.logs.scores import Answer, has_signal
+from horde.questions.trust import CLEAR_GAIN, gain_of, rival, why_a_guess
 
 MAX_HORIZONS = 8
-_GRADES = ((0.6, "Predicted well"), (0.9, "Predicted"), (1.0, "Barely predicted"))
+_GRADES = ((0.6, "Predicted well"), (0.9, "Predicted"), (CLEAR_GAIN, "Barely predicted"))
 
 
 class Verdict(NamedTuple):
     grade: str
     reason: str  # How far ahead and how well, or why not.
     best: float | None  # The lowest score at any horizon.
+    is_predicted: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,33 +33,31 @@ class Signal:
 
     def verdict(self, late: bool) -> Verdict:
         """Judge by the whole recording, or by its second half."""
-        if any(answer.is_a_guess for answer in self.answers.values()):
-            return Verdict("Only a guess", "the recording does not support this policy", None)
+        reasons = [why_a_guess(answer.fields) for answer in self.answers.values()]
+        if all(reasons):
+            return Verdict("Only a guess", str(reasons[0]), None)
         scores = {h: answer.late if late else answer.whole for h, answer in self.answers.items()}
         ratios = {h: score.ratio for h, score in scores.items() if score.ratio is not None}
         if not ratios:
-            shortest = min(scores)
+            shortest = min(h for h in scores if not self.answers[h].is_a_guess)
             return Verdict("No verdict", self.answers[shortest].remark(scores[shortest]), None)
         horizon = min(ratios, key=ratios.__getitem__)
         best = ratios[horizon]
-        if best >= 1:
-            reason = f"{_better_guess(scores[horizon])} did as well or better"
-            if not late and any(answer.late.learned for answer in self.answers.values()):
+        if best >= CLEAR_GAIN:
+            how = "as well or better" if best >= 1 else f"as well, to within {gain_of(best)}%"
+            reason = f"{rival(scores[horizon].measures())} did {how}"
+            later = (answer.late.ratio for answer in self.answers.values())
+            if not late and any(ratio is not None and ratio < CLEAR_GAIN for ratio in later):
                 reason += ", except in the second half"
             return Verdict("Not predicted", reason, best)
         limit, grade = next(pair for pair in _GRADES if best < pair[0])
-        good, learned = ([h for h in ratios if ratios[h] < most] for most in (limit, 1))
-        gain = min(max(round(100 * (1 - best)), 1), 99)
+        good, learned = ([h for h in ratios if ratios[h] < most] for most in (limit, CLEAR_GAIN))
+        gain = gain_of(best)
         reason = f"{_reach(good, list(scores))} ahead, with {gain}% less error at {horizon:g} s"
         if learned[-1] > good[-1]:
             further = [[h for h in some if h > good[-1]] for some in (learned, scores)]
             reason += f"; less well {_reach(*further)}"
-        return Verdict(grade, reason, best)
-
-
-def _better_guess(score: Score) -> str:
-    holds = (score.stays or math.inf) < (score.constant or math.inf)
-    return "“stays as it is”" if holds else "a constant"
+        return Verdict(grade, reason, best, is_predicted=True)
 
 
 def _reach(reached: list[float], asked: list[float]) -> str:

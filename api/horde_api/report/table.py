@@ -1,5 +1,7 @@
 """The closing table of `horde replay`."""
 
+from collections import Counter
+
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -35,10 +37,15 @@ def _summary(replay: Replay) -> list[str]:
             f"{sum(ratio < 1 for ratio in known):,} of {len(known):,} beat both guesses (score "
             'under 1): the best constant, and "the signal stays as it is".'
         )
-    if unscored := sum(score.ratio is None for score in scores):
+    kinds = Counter(answer.trust(answer.whole).kind for answer in replay.answers)
+    if kinds["imagined"]:
+        lines.append(f"Partly imagined: {kinds['imagined']:,}, which lead where the robot was not.")
+    if kinds["guess"]:
+        lines.append(f"Only a guess: {kinds['guess']:,}, for which no figure is given or counted.")
+    if unscored := sum(score.ratio is None for score in scores) - kinds["guess"]:
         lines.append(
             f"No score for {unscored:,}: too few returns were seen, or only in a corner of the "
-            "recording, or a guess was perfect."
+            "recording, or a trivial guess was perfect."
         )
     if diverged := sum(answer.fields["status"] == "diverged" for answer in replay.answers):
         lines.append(f"{diverged:,} diverged.")

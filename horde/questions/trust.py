@@ -1,0 +1,78 @@
+"""Whether to believe an answer, in one sentence. The pages and the terminal all ask here."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from horde.learners.ledger.notes import MOSTLY_IMAGINED, PARTLY_IMAGINED
+
+CLEAR_GAIN = 0.95  # A score from this up to 1 is too near the trivial guess to count.
+
+# Only the learner can tell these, and says them in the note.
+_REASONS = {
+    "fixed function of its state": "the robot has never varied its commands to see what others do",
+    "never terminated": "the end that it waits for has never come",
+    "two halves of the memory": "two halves of the robot's memory disagree about it",
+    "mostly extrapolated": "the robot has hardly ever done what it asks about",
+}
+
+
+class Trust(NamedTuple):
+    kind: Literal["checked", "weak", "imagined", "unchecked", "guess", "diverged"]
+    sentence: str
+
+
+def why_a_guess(state: Mapping[str, Any]) -> str | None:
+    """Return why an answer is only a guess, or None. `state` is as `Horde.question` gives it."""
+    if state["status"] in ("backfilling", "diverged"):
+        return None
+    imagined, note = state["imagined"], state["note"] or ""
+    if imagined is not None and imagined >= MOSTLY_IMAGINED:
+        return f"{imagined:.0%} of it rests on what the robot has never seen or done"
+    if noted := [reason for words, reason in _REASONS.items() if words in note]:
+        return noted[0]
+    if imagined is None and state["policy"] is not None and state["support"] == 0:
+        return "the robot has never done what it asks about"
+    return None
+
+
+def trust(state: Mapping[str, Any]) -> Trust:
+    if state["status"] == "diverged":
+        return Trust("diverged", "Do not believe it: the answer ran away.")
+    if state["status"] == "backfilling":
+        return Trust("unchecked", "Not yet checked: it is still learning from the past.")
+    if reason := why_a_guess(state):
+        verdict = "It has no answer" if state["prediction"] is None else "Only a guess"
+        return Trust("guess", f"{verdict}: {reason}.")
+    score, imagined = state["score"], state["imagined"]
+    if score is not None and score >= CLEAR_GAIN:
+        how = "no" if score >= 1 else "hardly"
+        return Trust(
+            "weak", f"Checked against what happened, and {how} better than {rival(state)}."
+        )
+    if imagined is not None and imagined >= PARTLY_IMAGINED:
+        return Trust(
+            "imagined",
+            f"Believe it with care: {imagined:.0%} of it rests on imagination, where the robot "
+            "has not been or has not acted so.",
+        )
+    if score is not None:
+        gain = f"{gain_of(score)}% less error than {rival(state)}"
+        return Trust("checked", f"Checked against what happened: it has {gain}.")
+    if state["error"] is not None:
+        perfect = f"so far, {rival(state)} has been a perfect answer"
+        return Trust("unchecked", f"Not yet put to the test: {perfect}.")
+    if imagined is not None:
+        pieced = "Pieced together from what the robot really did"
+        return Trust("unchecked", f"{pieced}, but too seldom seen to its end to be checked.")
+    return Trust("unchecked", "Not yet checked: too little of what it predicts has been seen.")
+
+
+def rival(state: Mapping[str, Any]) -> str:
+    """Name the better of the two trivial guesses."""
+    stays, constant = state["hold_error"], state["baseline_error"]
+    return "“it stays as it is”" if stays is not None and stays < constant else "a constant"
+
+
+def gain_of(score: float) -> int:
+    """Return by how many percent a score under 1 is so, which is never rounded to 0 or 100."""
+    return min(max(round(100 * (1 - score)), 1), 99)
