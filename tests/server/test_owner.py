@@ -37,6 +37,28 @@ def test_the_robots_job_overtakes_those_that_wait():
     assert order == ["robot", "reader 1", "reader 2"]
 
 
+def test_frames_that_never_let_up_do_not_starve_a_reader():
+    owner, read = Owner(lambda: Horde(SPEC)), threading.Event()
+    owner.start()
+    owner.opened.result()
+
+    def frame(_):
+        if not read.is_set():
+            owner.submit(frame, robot=True)
+
+    owner.submit(frame, robot=True)
+    owner.submit(lambda _: read.set())
+    try:
+        assert read.wait(10)
+    finally:
+        read.set()
+        owner.stop()
+
+
+def test_it_answers_while_one_job_takes_long(server):
+    assert server.call(lambda _: server.http.get("/healthz").status_code) == 200
+
+
 def test_it_is_alive_but_not_ready_while_the_horde_opens():
     release = threading.Event()
     server = Server(lambda: release.wait() and Horde(SPEC), port=0, access=Access())

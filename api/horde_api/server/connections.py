@@ -47,6 +47,15 @@ class SocketProtocol(WebSocketsSansIOProtocol):
             self.conn.max_message_size = limits.SMALL_BODY_BYTES  # A reader has nothing to say.
         super().handle_connect(event)
 
+    def send_receive_event_to_app(self) -> None:
+        """Stop reading only once a second message waits: to stop and start takes system calls."""
+        if self.read_paused or not self.queue.empty():
+            super().send_receive_event_to_app()
+        else:
+            self.read_paused = True
+            super().send_receive_event_to_app()
+            self.read_paused = False
+
     def shutdown(self) -> None:
         if self.handshake_complete:
             super().shutdown()

@@ -57,8 +57,8 @@ class Exchange:
         if self._owed is not None and self._owed[0] == body.data:
             self._owed = None
         try:
-            data = await self._service.owner.run_for_robot(
-                lambda horde: wire.encode(self._learn(horde, body.decode()), form)
+            data = await self._service.owner.run(
+                lambda horde: wire.encode(self._learn(horde, body.decode()), form), robot=True
             )
         except HordeError as error:
             self._service.metrics.refused.inc()
@@ -130,10 +130,11 @@ async def stream(
         try:
             async with service.writer_lock.held_by(run, socket.state.connection) as writer:
                 # Queued behind the last frame of the connection replaced, so it counts that one.
-                hello = await service.owner.run_for_robot(lambda horde: _hello(horde, watch))
+                hello = await service.owner.run(lambda horde: _hello(horde, watch), robot=True)
                 await replies.accept(socket)
                 await replies.send(socket, wire.encode(hello, Format.JSON), Format.JSON)
-                await _answer_messages(socket, exchange, writer, packed)
+                # In a task of its own, or each message would resume every layer of middleware.
+                await asyncio.create_task(_answer_messages(socket, exchange, writer, packed))
         except Replaced:
             with suppress(TimeoutError, RuntimeError):
                 async with asyncio.timeout(_CLOSE_SECONDS):

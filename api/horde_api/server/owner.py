@@ -1,7 +1,8 @@
-"""The one thread that touches the Horde. Everything else asks it, and the robot goes first."""
+"""The one thread that touches the Horde. Everything else asks it, and robots go first."""
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -11,22 +12,29 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from horde.errors import HordeError
 from horde_api.server.refusals import Refusal, without_traceback
+from horde_api.server.shared_loop import SharedLoop
 
 if TYPE_CHECKING:
     from horde import Horde
 
 T = TypeVar("T")
-_Job = tuple[Callable[["Horde"], Any], Future[Any]]
+_Outcome = Future[Any] | asyncio.Future[Any]
+_Job = tuple[Callable[["Horde"], Any], _Outcome]
 
 _TEND_SECONDS = 0.2
 _TURN_SECONDS = 0.002
 _GIVE_WAY_SECONDS = 0.005
+_PASSED_OVER_SECONDS = 0.02  # For no longer may a busy fleet's frames keep all other jobs waiting.
+_PASSES_TO_QUEUE = 2  # Of the event loop, from a frame's arrival until its job is queued.
 
 logger = logging.getLogger("horde")
 
 
 class Owner:
-    """Opens the horde, runs jobs on it one at a time, tends it, and closes it."""
+    """Opens the horde, runs jobs on it one at a time, tends it, and closes it.
+
+    Between jobs it runs `loop`, on which its coroutines are to be awaited.
+    """
 
     def __init__(self, open_horde: Callable[[], "Horde"]) -> None:
         self.opened: Future[None] = Future()
@@ -38,17 +46,24 @@ class Owner:
         self._robot_waiting = 0
         self._stopping = False
         self._last_error = ""
-        self._wake = threading.Condition(threading.Lock())
+        self._tend_is_due = False
+        self._queueing = threading.Lock()
+        self._shared = SharedLoop()
+        self.loop = self._shared.loop
         self._thread = threading.Thread(target=self._run, name="horde-owner", daemon=True)
 
     def start(self) -> None:
+        self._call_for_tending()
+        self._shared.start()
         self._thread.start()
 
     def stop(self) -> None:
-        """Finish the jobs already queued, then close the horde, which saves it."""
-        with self._wake:
+        """Finish the jobs already queued, then close the horde, which saves it, and the loop."""
+        with self._queueing:
             self._stopping = True
-            self._wake.notify()
+        self._shared.interrupt()
+        self._thread.join()
+        self._shared.close()
         self.closed.result()
 
     def check_ready(self) -> None:
@@ -60,15 +75,25 @@ class Owner:
     def submit(self, job: Callable[["Horde"], T], robot: bool = False) -> Future[T]:
         """Queue a job, from any thread."""
         future: Future[T] = Future()
-        with self._wake:
-            self.check_ready()
-            (self._robot_jobs if robot else self._other_jobs).append((job, future))
-            self._wake.notify()
+        with self._queueing:
+            self._queue((job, future), robot)
+            self._shared.interrupt()
         return future
 
-    async def run(self, job: Callable[["Horde"], T]) -> T:
-        """Run a job between frames. Keep it short: the robot's next frame waits for it."""
-        return await asyncio.wrap_future(self.submit(job))
+    def _queue(self, job: _Job, robot: bool) -> None:
+        self.check_ready()
+        (self._robot_jobs if robot else self._other_jobs).append(job)
+
+    async def run(self, job: Callable[["Horde"], T], robot: bool = False) -> T:
+        """Run a job between frames. Keep it short: the next frame waits for it."""
+        future: asyncio.Future[T] = self.loop.create_future()
+        self._queue((job, future), robot)
+        self.loop.stop()
+        self._robot_waiting += robot
+        try:
+            return await future
+        finally:
+            self._robot_waiting -= robot
 
     async def run_in_turns(self, job: Callable[["Horde"], Generator[None, None, T]]) -> T:
         """Run a long job, which yields wherever frames and other jobs may get in between."""
@@ -88,13 +113,6 @@ class Owner:
         while not (result := await self.run(turn)):
             pass
         return result[0]
-
-    async def run_for_robot(self, job: Callable[["Horde"], T]) -> T:
-        self._robot_waiting += 1
-        try:
-            return await asyncio.wrap_future(self.submit(job, robot=True))
-        finally:
-            self._robot_waiting -= 1
 
     def give_way(self) -> None:
         """Leave the interpreter to the robot for a moment. For long work on other threads."""
@@ -116,19 +134,37 @@ class Owner:
             self.closed.set_result(None)
 
     def _serve(self, horde: "Horde") -> None:
-        tend_at = time.monotonic() + _TEND_SECONDS
+        robots, others = self._robot_jobs, self._other_jobs
+        done = None
+        others_turn_at = math.inf
         while True:
-            with self._wake:
-                if not (self._robot_jobs or self._other_jobs):
-                    if self._stopping:
+            with self._shared as loop:
+                if done is not None:
+                    _settle(*done)
+                    done = None
+                if robots or others or self._tend_is_due:
+                    # Send that reply first, and let in any frame that has come.
+                    for _ in range(1 if robots else _PASSES_TO_QUEUE):
+                        loop.stop()
+                        loop.run_forever()
+                while not (robots or others or self._tend_is_due):
+                    if self._stopping and not (robots or others):
                         return
-                    self._wake.wait(tend_at - time.monotonic())
-                jobs = self._robot_jobs or self._other_jobs
-            if jobs:
-                _do(*jobs.popleft(), horde)
-            if time.monotonic() >= tend_at:
+                    loop.run_forever()
+            if self._tend_is_due:
+                self._tend_is_due = False
                 self._tend(horde)
-                tend_at = time.monotonic() + _TEND_SECONDS
+            if robots and others:
+                others_turn_at = min(others_turn_at, time.monotonic() + _PASSED_OVER_SECONDS)
+            if others and (not robots or time.monotonic() >= others_turn_at):
+                done, others_turn_at = _do(*others.popleft(), horde), math.inf
+            elif robots:
+                done = _do(*robots.popleft(), horde)
+
+    def _call_for_tending(self) -> None:
+        self._tend_is_due = True
+        self.loop.call_later(_TEND_SECONDS, self._call_for_tending)
+        self.loop.stop()
 
     def _tend(self, horde: "Horde") -> None:
         try:
@@ -140,11 +176,21 @@ class Owner:
                 logger.error("%s", error, exc_info=not isinstance(error, HordeError))
 
 
-def _do(job: Callable[["Horde"], T], future: Future[T], horde: "Horde") -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(job(horde))
-        except HordeError as error:
-            future.set_exception(without_traceback(error))
-        except Exception as error:
-            future.set_exception(error)
+def _do(
+    job: Callable[["Horde"], Any], future: _Outcome, horde: "Horde"
+) -> tuple[_Outcome, Any, Exception | None]:
+    try:
+        return future, None if future.cancelled() else job(horde), None
+    except HordeError as error:
+        return future, None, without_traceback(error)
+    except Exception as error:
+        return future, None, error
+
+
+def _settle(future: _Outcome, result: Any, error: Exception | None) -> None:
+    if future.cancelled():
+        return
+    if error is None:
+        future.set_result(result)
+    else:
+        future.set_exception(error)

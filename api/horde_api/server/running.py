@@ -1,8 +1,8 @@
 """Starting the service, and stopping it so that nothing is lost."""
 
+import asyncio
 import socket
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -76,9 +76,6 @@ class Server:
         self.port: int = self._socket.getsockname()[1]
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{name}]:{self.port}" if ":" in name else f"http://{name}:{self.port}"
-        self._thread = threading.Thread(
-            target=self._listener.run, args=([self._socket],), name="horde-web", daemon=True
-        )
 
     def __enter__(self) -> Self:
         self._start()
@@ -86,6 +83,8 @@ class Server:
             self._owner.opened.result()
         except BaseException:
             self._stop_listening()
+            if self._owner.opened.done():
+                self._owner.stop()
             raise
         return self
 
@@ -117,24 +116,26 @@ class Server:
                 self._stop()
 
     def _wait_for(self, stopping: list[int]) -> None:
-        while not stopping and self._thread.is_alive():
-            self._thread.join(_POLL_SECONDS)
+        while not (stopping or wait([self._listening], _POLL_SECONDS).done):
+            pass
 
     def _start(self) -> None:
         # A step gives up the interpreter's lock several times. While another thread is parsing or
         # encoding, each costs the robot this interval, which is 5 ms unless it is set.
         sys.setswitchinterval(_SWITCH_SECONDS)
-        self._thread.start()
         self._owner.start()
+        serving = self._listener.serve([self._socket])
+        self._listening = asyncio.run_coroutine_threadsafe(serving, self._owner.loop)
 
     def _stop_listening(self) -> None:
         self._listener.should_exit = True
-        self._thread.join()
+        wait([self._listening])
         self._socket.close()
 
     def _stop(self) -> None:
         self._stop_listening()
         self._owner.stop()
+        self._listening.result()
 
 
 def _listen(host: str, port: int) -> socket.socket:

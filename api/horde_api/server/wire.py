@@ -77,6 +77,9 @@ class Table:
         return dict(zip(self.names[start:stop], rows, strict=True))
 
 
+_COLLECTIONS = (Table, list, tuple, dict)
+
+
 def decode(data: bytes, form: Format) -> Any:
     """The value in a body or a socket message."""
     try:
@@ -148,7 +151,7 @@ def is_large(message: Mapping[str, Any]) -> bool:
 
 
 def _is_long(value: Any) -> bool:
-    return isinstance(value, Table | list | tuple | dict) and len(value) > _slice_size(value)
+    return isinstance(value, _COLLECTIONS) and len(value) > _slice_size(value)
 
 
 def _slice_size(value: Any) -> int:
@@ -229,6 +232,6 @@ def _nulled(value: Any) -> Any:
         return value if isfinite(value) else None
     if isinstance(value, dict):
         return {key: _nulled(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_nulled(item) for item in value]
     return value
