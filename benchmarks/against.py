@@ -34,10 +34,12 @@ def take_turns(name):
         print(time_steps(horde.step, frames, STEPS).tolist(), flush=True)
 
 
-def start(checkout, name):
-    path = os.pathsep.join(str(checkout / part) for part in ("", "api", "clients/python"))
+def start(checkout, *arguments, script=__file__):
+    """Run this checkout's script on another's packages."""
+    parts = [checkout / part for part in ("", "api", "clients/python")]
+    path = os.pathsep.join(map(str, [*parts, Path(__file__).resolve().parent.parent]))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, __file__, "--turns", name]
+    command = [sys.executable, script, "--turns", *arguments]
     return subprocess.Popen(command, env=os.environ | {"PYTHONPATH": path}, **pipes)
 
 

@@ -179,14 +179,27 @@ def test_closing_says_what_was_never_acknowledged(cable):
     robot.close()
 
 
-def test_a_stream_left_open_is_delivered_at_exit_or_says_so(server, client):
+def test_a_stream_left_open_is_delivered_at_exit(server, client):
     code = (
         f"import hordeclient; client = hordeclient.Client({server.url!r})\n"
         "robot = client.stream(); updates = client.watch(); next(updates)\n"
-        "for _ in range(200): robot.send({'heat': 1})"
+        "for _ in range(20): robot.send({'heat': 1})"
     )
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, timeout=60)
-    assert (client.status()["step"], ran.stderr) == (200, b"") or b"unanswered" in ran.stderr
+    assert (client.status()["step"], ran.stderr) == (20, b"")
+
+
+def test_a_stream_left_open_says_at_exit_what_was_not_delivered(server):
+    code = (
+        f"import hordeclient; robot = hordeclient.Client({server.url!r}).stream()\n"
+        "print(flush=True); input()\n"
+        "for _ in range(20): robot.send({'heat': 1})"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as robot:
+        robot.stdout.readline()
+        _, said = server.call(lambda _: robot.communicate(b"\n", 60))  # No frame is learned.
+    assert b"20 frames are unanswered" in said
 
 
 def test_a_silent_connection_is_replaced(cable, monkeypatch):

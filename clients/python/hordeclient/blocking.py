@@ -11,12 +11,16 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Generator
+from time import monotonic
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from hordeclient import wire
 from hordeclient.client import AsyncClient
+from hordeclient.loan import LendingStream
+from hordeclient.outbox import Frames
 from hordeclient.predictions import Predictions, Update
 from hordeclient.stream import AsyncStream
-from hordeclient.types import Patterns
+from hordeclient.types import Action, Number, Obs, Patterns
 
 Arguments = ParamSpec("Arguments")
 Inner = TypeVar("Inner")
@@ -26,7 +30,7 @@ Result = TypeVar("Result")
 @functools.cache
 def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     """Return this process's loop. A forked child has none of its parent's threads."""
-    loop = asyncio.new_event_loop()
+    loop = asyncio.SelectorEventLoop()  # Only this kind can lend a connection.
     threading.Thread(target=loop.run_forever, name="hordeclient", daemon=True).start()
     return loop
 
@@ -37,9 +41,12 @@ class _Blocking(Generic[Inner]):
         self._loop = loop
         self._pid = os.getpid()
 
-    def _wait(self, call: Callable[[], Awaitable[Result]]) -> Result:
+    def _require_own_process(self) -> None:
         if os.getpid() != self._pid:
             raise RuntimeError("a Client does not survive a fork; make a new one in this process")
+
+    def _wait(self, call: Callable[[], Awaitable[Result]]) -> Result:
+        self._require_own_process()
 
         async def run() -> Result:
             return await call()
@@ -65,17 +72,43 @@ def _blocking(
     return wait
 
 
-class Stream(_Blocking[AsyncStream]):
+class Stream(_Blocking[LendingStream]):
     """One run of a robot. It numbers the frames, reconnects, and resends what was not answered."""
 
-    def __init__(self, inner: AsyncStream, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, inner: LendingStream, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(inner, loop)
         atexit.register(self._abandon)  # Or a stream left open would lose its queue unannounced.
 
-    step = _blocking(AsyncStream.step)
-    feed = _blocking(AsyncStream.feed)
-    send = _blocking(AsyncStream.send)
-    flush = _blocking(AsyncStream.flush)
+    def _wait(self, call: Callable[[], Awaitable[Result]]) -> Result:
+        return super()._wait(lambda: self._inner.with_connection(call))
+
+    def step(
+        self,
+        obs: Obs,
+        action: Action = None,
+        prob: Number = None,
+        *,
+        seq: int | None = None,
+        run: str | None = None,
+        time: Number = None,
+        reset: bool = False,
+        terminal: bool = False,
+        deadline: float | None = None,
+    ) -> Predictions:
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        return self.feed(frame, deadline=deadline)
+
+    def feed(self, frames: Frames, *, deadline: float | None = None) -> Predictions:
+        self._require_own_process()
+        began = monotonic()
+        outcome = self._inner.exchange_here(frames, deadline)
+        if isinstance(outcome, Predictions):
+            return outcome
+        return self._wait(lambda: self._inner.finish(outcome or frames, deadline, began))
+
+    step.__doc__, feed.__doc__ = AsyncStream.step.__doc__, AsyncStream.feed.__doc__
+    send = _blocking(LendingStream.send)
+    flush = _blocking(LendingStream.flush)
 
     @property
     def latest(self) -> Predictions | None:
@@ -164,7 +197,9 @@ class Client(_Blocking[AsyncClient]):
         Replies hold the predictions that match `watch`, and with `actions` their action values.
         At most `max_pending` unanswered frames are kept.
         """
-        return Stream(self._wait(self._inner.stream(watch, actions, max_pending).open), self._loop)
+        stream = LendingStream(self._inner.endpoint, watch, actions, max_pending)
+        self._wait(stream.open)
+        return Stream(stream, self._loop)
 
     def watch(
         self, match: Patterns = None, hz: float = 10.0, actions: bool = False

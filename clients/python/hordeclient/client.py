@@ -45,9 +45,9 @@ class AsyncClient:
     def __init__(
         self, url: str | None = None, token: str | None = None, timeout: float | None = None
     ) -> None:
-        self._endpoint = Endpoint(url, token, timeout)
-        self._call = self._endpoint.call
-        self.url = self._endpoint.url
+        self.endpoint = Endpoint(url, token, timeout)
+        self._call = self.endpoint.call
+        self.url = self.endpoint.url
 
     async def add(
         self, questions: Mapping[str, Any] | Sequence[Mapping[str, Any]], backfill: bool = False
@@ -101,13 +101,13 @@ class AsyncClient:
     async def remove(self, name: str | Sequence[str]) -> None:
         """Delete a question and what it has learned, or a list of them, all or none."""
         if isinstance(name, str):
-            await self._endpoint.request("DELETE", _path(name))
+            await self.endpoint.request("DELETE", _path(name))
         else:
-            await self._endpoint.request("DELETE", "/v1/questions", {"names": list(name)})
+            await self.endpoint.request("DELETE", "/v1/questions", {"names": list(name)})
 
     async def weights(self, name: str) -> NDArray[np.float32]:
         """Return θ, as [actions, features] or [features]."""
-        response = await self._endpoint.request("GET", f"{_path(name)}/weights")
+        response = await self.endpoint.request("GET", f"{_path(name)}/weights")
         return cast(NDArray[np.float32], np.load(io.BytesIO(response.content), allow_pickle=False))
 
     async def history(self, name: str, after: int | None = None) -> History:
@@ -213,7 +213,7 @@ class AsyncClient:
         partial = target.parent / f".{target.name[:100]}.{uuid4().hex[:8]}.partial"
         try:
             with partial.open("xb") as file:
-                headers = (await self._endpoint.request("GET", "/v1/model", into=file)).headers
+                headers = (await self.endpoint.request("GET", "/v1/model", into=file)).headers
                 if "Horde-Step" not in headers:
                     raise Unavailable(f"{self.url} answers, but it is not a Horde server")
                 file.flush()
@@ -232,12 +232,12 @@ class AsyncClient:
 
     async def metrics(self) -> str:
         """Return the Prometheus metrics."""
-        return (await self._endpoint.request("GET", "/metrics")).text
+        return (await self.endpoint.request("GET", "/metrics")).text
 
     async def healthy(self) -> bool:
         """Return whether the server is alive, though it may still be starting."""
         try:
-            await self._endpoint.request("GET", "/healthz")
+            await self.endpoint.request("GET", "/healthz")
         except Unavailable:
             return False
         return True
@@ -247,7 +247,7 @@ class AsyncClient:
         end = monotonic() + timeout
         for pause in pauses():
             try:
-                await self._endpoint.request("GET", "/readyz")
+                await self.endpoint.request("GET", "/readyz")
                 return
             except Unavailable:
                 if monotonic() >= end:
@@ -262,18 +262,18 @@ class AsyncClient:
         Replies hold the predictions that match `watch`, and with `actions` their action values.
         At most `max_pending` unanswered frames are kept.
         """
-        return AsyncStream(self._endpoint, watch, actions, max_pending)
+        return AsyncStream(self.endpoint, watch, actions, max_pending)
 
     def watch(
         self, match: Patterns = None, hz: float = 10.0, actions: bool = False
     ) -> AsyncGenerator[Update, None]:
         """Follow the newest frame and its predictions, at most `hz` times a second."""
         query = {"match": wire.patterns(match), "hz": hz, "actions": actions}
-        return watcher.updates(self._endpoint, query)
+        return watcher.updates(self.endpoint, query)
 
     async def close(self) -> None:
         """Close the connections that requests have used. Streams are closed on their own."""
-        await self._endpoint.close()
+        await self.endpoint.close()
 
     async def __aenter__(self) -> "AsyncClient":
         return self

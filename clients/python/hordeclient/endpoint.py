@@ -9,13 +9,14 @@ import logging
 import os
 import random
 import ssl
-from collections.abc import Iterator, Mapping
-from typing import IO, Any, cast
+from collections.abc import Awaitable, Iterator, Mapping
+from typing import IO, Any
 from urllib.parse import urlencode
 
 import httpx
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.protocol import State
 
 from hordeclient import wire
 from hordeclient.errors import InvalidInput, Unavailable
@@ -32,14 +33,29 @@ _socket_log = logging.getLogger("hordeclient.socket")
 _socket_log.setLevel(logging.INFO)
 
 
-class _Socket(ClientConnection):
+class Socket(ClientConnection):
     """A connection that is dropped when nothing at all arrives on it.
 
     The library would wait for the answer to a ping, which a busy server reaches only after every
     frame sent before it. Such a server still sends pings of its own.
     """
 
-    _silent_for = 0.0
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._silent_for = 0.0
+        self.is_own = asyncio.Event()  # Cleared while the connection is lent to another thread.
+        self.is_own.set()
+
+    @property
+    def can_be_lent(self) -> bool:
+        transport = self.transport
+        is_busy = transport.is_closing() or transport.get_write_buffer_size()
+        return self.state is State.OPEN and not (is_busy or transport.get_extra_info("sslcontext"))
+
+    async def ping(self, *arguments: Any, **options: Any) -> Awaitable[float]:
+        while not self.is_own.is_set():
+            await self.is_own.wait()
+        return await super().ping(*arguments, **options)
 
     def data_received(self, data: bytes) -> None:
         self._silent_for = 0.0
@@ -120,13 +136,13 @@ class Endpoint:
 
     async def open_socket(
         self, path: str, query: Mapping[str, Any], timeout: float = OPEN_TIMEOUT
-    ) -> ClientConnection:
+    ) -> Socket:
         """Return an open socket, or raise what the server said."""
         address = f"ws{self.url.removeprefix('http')}{path}{_encoded(query)}"
         try:
             socket = await connect(
                 address,
-                create_connection=_Socket,
+                create_connection=Socket,
                 additional_headers=self._headers,
                 proxy=None,
                 ssl=self._tls,
@@ -144,7 +160,8 @@ class Endpoint:
             raise wire.http_error(reply.status_code, content_type, bytes(reply.body)) from None
         except (OSError, asyncio.TimeoutError, WebSocketException) as error:
             raise self._unreachable(error) from error
-        cast(_Socket, socket).drop_when_silent()
+        assert isinstance(socket, Socket)
+        socket.drop_when_silent()
         return socket
 
     async def close(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
-from hordeclient.endpoint import REOPEN_TIMEOUT, Endpoint, pauses
+from hordeclient.endpoint import REOPEN_TIMEOUT, Endpoint, Socket, pauses
 from hordeclient.errors import Conflict, HordeError, Unavailable
 
 REPLACED = 4001
@@ -30,14 +30,14 @@ class Link:
         self._path = path
         self._query = query
         self._handle = handle
-        self._socket: ClientConnection | None = None
+        self.socket: Socket | None = None
         self._task: asyncio.Task[None] | None = None
         self._waiters: set[asyncio.Future[None]] = set()
         self._ended: Exception | None = HordeError("the stream is not open; use it in a `with`")
 
     @property
     def connected(self) -> bool:
-        return self._socket is not None
+        return self.socket is not None
 
     @property
     def is_open(self) -> bool:
@@ -47,7 +47,7 @@ class Link:
     async def open(self) -> None:
         """Connect. Only this first attempt fails at once: the address may simply be wrong."""
         if self._ended is not None:
-            self._socket = await self._endpoint.open_socket(self._path, self._query)
+            self.socket = await self._endpoint.open_socket(self._path, self._query)
             self._ended = None
             self._task = asyncio.create_task(self._stay_connected())
 
@@ -91,9 +91,9 @@ class Link:
 
     async def _stay_connected(self) -> None:
         try:
-            while self._socket is not None:
+            while self.socket is not None:
                 try:
-                    await self._handle(self._socket)
+                    await self._handle(self.socket)
                 except ConnectionClosed as closed:
                     if closed.rcvd is not None and closed.rcvd.code == REPLACED:
                         raise Conflict("another connection has taken over this run") from None
@@ -108,7 +108,7 @@ class Link:
         for pause in pauses():
             await asyncio.sleep(pause)
             try:
-                self._socket = await self._endpoint.open_socket(
+                self.socket = await self._endpoint.open_socket(
                     self._path, self._query, REOPEN_TIMEOUT
                 )
             except (Unavailable, Conflict) as error:
@@ -118,7 +118,7 @@ class Link:
                 return
 
     async def _disconnect(self) -> None:
-        socket, self._socket = self._socket, None
+        socket, self.socket = self.socket, None
         if socket is not None:
             await socket.close()
 

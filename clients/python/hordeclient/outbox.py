@@ -58,6 +58,11 @@ class Outbox:
 
     def put(self, frames: Frames) -> Message:
         """Queue a copy of one frame, or of a list of them, as one message."""
+        self.keep(message := self.message(frames))
+        return message
+
+    def message(self, frames: Frames) -> Message:
+        """Number and encode them. Unless the message is answered at once, `keep` it."""
         numbered: Frames
         if isinstance(frames, Mapping):
             numbered, count = self._numbered(frames), 1
@@ -66,11 +71,12 @@ class Outbox:
         else:
             self._refuse(f"frames: got {len(frames):,}; send 1 to {MAX_LIST:,} at a time")
         # Numbered first, so that a frame that cannot be encoded leaves its hole too.
-        message = Message(self._next_seq - 1, count, wire.pack(numbered))
+        return Message(self._next_seq - 1, count, wire.pack(numbered))
+
+    def keep(self, message: Message) -> None:
         self._waiting.append(message)
         self._bytes += len(message.data)
-        self._frames += count
-        return message
+        self._frames += message.frames
 
     def _numbered(self, frame: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(frame, Mapping):

@@ -50,6 +50,7 @@ class AsyncStream:
         self._awaited: dict[Message, Predictions | HordeError | None] = {}
         self._unreported: HordeError | None = None  # The first refusal that nobody was waiting for,
         self._unreported_count = 0  # and how many there were.
+        self._unpacker = Unpacker()
         self._answers = 0
         self._obstacle: HordeError | None = None  # Why the server takes no frames at present.
         self._retry_now = False
@@ -185,9 +186,13 @@ class AsyncStream:
         if isinstance(self._obstacle, OutOfRoom) and self._outbox.full:
             self._outbox.skip()
             raise _reworded(self._obstacle, "the queue is full, so this frame is dropped")
-        message = await self._queue(frames, deadline)
+        return await self._reply_to(await self._queue(frames, deadline), deadline, began)
+
+    async def _reply_to(
+        self, message: Message, deadline: float | None, began: float
+    ) -> Predictions:
         left = None if deadline is None else deadline - (monotonic() - began)
-        self._awaited[message] = None
+        self._awaited.setdefault(message)
         self._retry_now = self._obstacle is not None
         try:
             await self._wait(lambda: self._awaited[message] is not None, left)
@@ -267,10 +272,10 @@ class AsyncStream:
         await socket.recv()  # The greeting. Its `next_seq` is for robots that keep no outbox.
         self._outbox.rewind()
         writer = asyncio.create_task(self._write(socket))
-        unpacker = Unpacker()
+        self._unpacker = Unpacker()
         try:
             while True:
-                self._on_reply(wire.unpack(await socket.recv()), unpacker)
+                self._on_reply(wire.unpack(await socket.recv()))
         finally:
             writer.cancel()
 
@@ -285,11 +290,11 @@ class AsyncStream:
         except (ConnectionClosed, HordeError):
             return  # The reader meets the same end, and reports it.
 
-    def _on_reply(self, reply: dict[str, Any], unpacker: Unpacker) -> None:
+    def _on_reply(self, reply: dict[str, Any]) -> None:
         if reply.get("status") in TEMPORARY:
             self._defer(refusal(reply["status"], reply))
         else:
-            self._answer(self._outbox.answered(), reply, unpacker)
+            self._answer(self._outbox.answered(), reply)
         self._link.notify()
 
     def _defer(self, error: HordeError) -> None:
@@ -302,11 +307,11 @@ class AsyncStream:
             for message, reply in self._awaited.items():
                 self._awaited[message] = _reworded(error, remark) if reply is None else reply
 
-    def _answer(self, message: Message, reply: dict[str, Any], unpacker: Unpacker) -> None:
+    def _answer(self, message: Message, reply: dict[str, Any]) -> None:
         self._answers += 1
         self._obstacle = None
         if "detail" not in reply:
-            self.latest = unpacker.read(reply)
+            self.latest = self._unpacker.read(reply)
             if message in self._awaited:
                 self._awaited[message] = self.latest
         elif message in self._awaited:
