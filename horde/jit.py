@@ -44,7 +44,7 @@ class Compiler:
         # numba reads this global setting while it decorates; other users of numba keep theirs.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
         try:
-            dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+            dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
             if self._folder is not None:
                 dispatcher._cache = _CacheByContents(function)
             return cast(Function, dispatcher)
@@ -73,13 +73,20 @@ class Compiler:
 class _CacheByContents(FunctionCache):  # type: ignore[misc]
     """numba's own goes by the date of the kernel's file, and misses edits to what it calls."""
 
+    def holds(self, types: Any, context: Any) -> bool:
+        self._find_file()
+        return self._cache_file.load(self._index_key(types, context.codegen())) is not None
+
     def load_overload(self, *arguments: Any) -> Any:
+        self._find_file()
+        return super().load_overload(*arguments)
+
+    def _find_file(self) -> None:
         function = self._py_func
         digest = hashlib.sha256("\n".join(_contents(function, set())).encode()).hexdigest()
         name = f"{function.__name__}-{digest[:16]}-{sys.implementation.cache_tag}"
         # Above numba's folder for the source's path, so that a moved installation keeps its cache.
         self._cache_file = IndexDataCacheFile(os.path.dirname(self._cache_path), name, digest)
-        return super().load_overload(*arguments)
 
 
 def _contents(value: Any, seen: set[int]) -> Iterator[str]:
@@ -135,7 +142,12 @@ class _InnerPipeline(Pipeline):  # type: ignore[misc]
 def _compile_once(function: Function, **options: object) -> Function:
     """numba would compile a function anew for every constant that it is called with."""
     # Reference counts on array views, which `_nrt` turns off, cost more than the arithmetic.
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options |= {
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "_nrt": False,
+        "no_rewrites": True,
+    }
     dispatcher = numba.njit(**_OPTIONS, **options, pipeline_class=_InnerPipeline)(function)
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda types, keywords: resolve(

@@ -1,51 +1,40 @@
 """Compile kernels, or load them from the cache, before a frame has to wait for them."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from horde.learners.local import LocalLearner
-from horde.learners.protocol import BEGIN, LAND
-from horde.spec import Question, load_spec
-from horde.stream import sensing
-from horde.stream.frames import FrameChecker
-
-_ROBOT = {"rate_hz": 1, "sensors": {"x": [0, 1]}, "actions": {"a": [0, 1]}}
-
-# Questions that run every kernel of one kind. An interval can be switched on at any time.
-_SAMPLES: dict[str, list[dict[str, Any]]] = {
-    "engine": [{"algorithm": "td", "interval": 0.9}],
-    "auto": [{"interval": 0.9}, {"termination": 1}],
-    "lstd": [{"algorithm": "lstd"}],
-}
+from horde.learners import signatures
+from horde.learners.compiling import prepare
+from horde.learners.members.gradient import needs_stepwise
+from horde.spec import Question
+from horde.spec.fields import SETTINGS
+from horde.study.lesson import FORECAST, course_of
 
 
-def warm_up(questions: Iterable[Question] | None = None) -> None:
+def warm_up(questions: Collection[Question] | None = None) -> None:
     """Prepare the kernels that these questions need, or all."""
-    kinds = {"engine", *(each.traits.learner for each in questions or ())}
-    for kind in _SAMPLES if questions is None else kinds:
-        _run_sample(kind)
+    asked = questions or ()
+    learners = {each.traits.learner for each in asked}
+    auto, lstd = [each for each in asked if each.traits.learner == "auto"], "lstd" in learners
+    engine = "engine" in learners or any(map(needs_stepwise, auto))
+    needed = {
+        signatures.ENGINE: engine,
+        signatures.SENSING: True,
+        signatures.BLEND: auto or lstd,
+        signatures.STUDY: auto,
+        signatures.LSTD: lstd,
+        signatures.FORECASTS: any(course_of(each).kind == FORECAST for each in auto),
+        signatures.WINDOW: engine,
+        signatures.MEMBERS: auto,
+        signatures.INTERVALS: any(each.interval for each in asked),
+        signatures.LISTED: lstd,
+    }
+    prepare(*(group for group in needed if questions is None or needed[group]))
 
 
-@cache
-def _run_sample(kind: str) -> None:
-    sensing.warm_up()
-    questions = [
-        {"name": str(i), "reward": "x", "discount": 0, **fields}
-        for i, fields in enumerate(_SAMPLES[kind])
-    ]
-    spec = load_spec(_ROBOT | {"questions": questions})
-    learner = LocalLearner(spec)
-    learner.add(spec.questions, 0)
-    frames = [FrameChecker(spec).check({"obs": {"x": t % 3}}) for t in range(8)]
-    frames[0].first = True
-    learner.learn(frames)
-    for phase in (BEGIN, LAND):
-        learner.study(phase)
-    learner.learn(frames[:1])
-    learner.answer(learner.names)
-    learner.suppose(learner.names, frames[:1])
-    if learner.places is not None:
-        learner.places.novelty_of(frames)
-    learner.measures()
-    learner.close()
+def warm_up_for_update(changes: Mapping[str, Any]) -> None:
+    """Prepare what `Horde.update` may need for these changes. Any thread may do this."""
+    if any(changes.get(name) is not None for name in SETTINGS):
+        prepare(signatures.ENGINE, signatures.WINDOW)
+    if changes.get("interval") is not None:
+        prepare(signatures.INTERVALS)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from horde.algorithms import ALGORITHMS
 from horde.features.extent import extent_of
+from horde.learners import signatures
+from horde.learners.compiling import prepare
 from horde.learners.engine import read, snapshot
 from horde.learners.engine.block import Block
 from horde.learners.engine.directory import Directory
@@ -68,6 +70,7 @@ class Engine:
         return total + self._workers.cost(widest)
 
     def add(self, questions: Sequence[Question], born: int) -> None:
+        prepare(signatures.ENGINE, signatures.WINDOW)  # Without questions, it calls no kernel.
         self._finish_fold()
         wirings = self._sensing.wirings
         self.directory.add([(each, wirings[each.name]) for each in questions], self._now)
@@ -116,9 +119,12 @@ class Engine:
 
     def learn(self, reading: Reading) -> Floats:
         index, count = self.directory.index, len(reading.frames)
-        self._frames.fill(reading.frames)
         if self._outputs.shape != (shape := (count, len(OUTPUTS), index.lanes)):
             self._outputs = np.empty(shape, np.float32)
+        if not self.names:
+            self._now += count
+            return self._outputs[:, 0]
+        self._frames.fill(reading.frames)
         self._preview(reading)
         job = index.block_addresses, self._now, self._frames.address, reading.signals, self._outputs
         threads = index.work * count // _WORTH_A_THREAD
@@ -148,6 +154,8 @@ class Engine:
 
     def _evaluate(self, names: Sequence[str], readings: Sequence[Reading | None]) -> Floats:
         """Each reading is of a frame that might come next, and None stands for the newest."""
+        if not names:
+            return np.empty((len(readings), 0, self._sensing.actions + 1), np.float32)
         self._finish_fold()
         locations = [self.directory.locations[name] for name in names]
         chunks: dict[tuple[int, int], int] = {}
@@ -187,7 +195,8 @@ class Engine:
             columns = np.array(
                 [location.block.column + location.lane for location in locations], np.intp
             )
-        return collect(partial(read.measure, blocks), index.lanes, columns)
+        fill = partial(read.measure, blocks) if len(blocks) else lambda *_: None
+        return collect(fill, index.lanes, columns)
 
     def weights(self, name: str) -> Floats:
         location = self.directory.locations[name]

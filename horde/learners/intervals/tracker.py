@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from horde.learners import signatures
+from horde.learners.compiling import prepare
 from horde.learners.intervals.band import track
 from horde.learners.intervals.layout import (
     INPUTS,
@@ -67,6 +69,7 @@ class IntervalTracker:
         asking = [question for question in questions if question.interval is not None]
         if not asking:
             return
+        prepare(signatures.INTERVALS)
         names = [question.name for question in asking]
         self.lanes.update((name, lane) for lane, name in enumerate(names, len(self._names)))
         self._names += names

@@ -63,7 +63,7 @@ def _mean(s: Mean, x: Lead) -> Lanes:
 
 
 @kernel.entry
-def _guess(address: int, leads: int, values: Floats, row: int) -> None:
+def guess(address: int, leads: int, values: Floats, row: int) -> None:
     mode, tables, lanes = swap_float_mode(FLUSH_DENORMALS), _tables_at(address, 0), values.shape[2]
     for chunk in range(tables.chunks):
         for t in range(len(values)):
@@ -83,5 +83,5 @@ def _guess(address: int, leads: int, values: Floats, row: int) -> None:
 class Guesses(LaneMember):
     def __init__(self, setting: Setting) -> None:
         tables = LaneTables(GuessTables, {"averages": (Average, len(HORIZONS)), "mean": (Mean, 1)})
-        super().__init__(setting, "guesses", 1, tables, _guess)
+        super().__init__(setting, "guesses", 1, tables, guess)
         self.guesses = {"hold": False, "mean": False, "short_average": True, "long_average": True}

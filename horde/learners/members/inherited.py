@@ -16,6 +16,8 @@ import numpy as np
 from horde.expressions import terms
 from horde.expressions.terms import Term, constant, operation
 from horde.features.lists import Axis
+from horde.learners import signatures
+from horde.learners.compiling import prepare
 from horde.learners.members.listed import listed_features
 from horde.learners.members.member import Batch, Setting
 from horde.learners.protocol import Floats, Part
@@ -215,5 +217,6 @@ class Inherited:
     def load(self, part: Part) -> None:
         names = [name for name in part.names if name in self._setting.lanes]
         if part.learner in ROWS and names:
+            prepare(signatures.LISTED)
             self._cohorts.append(FixedBasis(self._setting, part, *self._questions[names[0]]))
             self._setting.sensing.acquire(*self._cohorts[-1].wanted)

@@ -14,12 +14,12 @@ def listed_features(reading: Reading, listed: FeatureSet) -> Doubles:
     """Return [frame, view, feature]."""
     out = np.zeros((len(reading.frames), listed.views, listed.size))
     vectors = reading.indices, reading.starts, reading.reals
-    _spread(*vectors, listed.vector, listed.real_offset, listed.real_rows, out)
+    spread(*vectors, listed.vector, listed.real_offset, listed.real_rows, out)
     return out
 
 
 @kernel.entry
-def _spread(
+def spread(
     indices: NDArray[np.int32],
     starts: NDArray[np.int64],
     reals: Floats,

@@ -59,7 +59,7 @@ class FixedPoint(NamedTuple):
 class Given(NamedTuple):
     """A batch of frames. Without `commit`, each stands alone and leaves no trace."""
 
-    features: Doubles  # [frames, views, size]
+    vectors: Doubles  # [frames, views, size]
     signals: Floats
     frames: int
     leads: int
@@ -242,8 +242,8 @@ def _add_slots(w: Doubles, factor: float, x: Doubles) -> None:
 def learn(s: FixedPoint, given: Given, rows: Indices, lanes: Indices, out: Floats) -> None:
     """Take some questions through the frames, and fill out[frame, 0, lane]."""
     mode, mean, pi = swap_float_mode(FLUSH_DENORMALS), s.scratch[MEAN], s.next_policy
-    for t in range(len(given.features)):
-        features, signals = given.features[t], given.signals[t]
+    for t in range(len(given.vectors)):
+        features, signals = given.vectors[t], given.signals[t]
         _read_policy(s.wires, signals, pi)
         _clear(mean)
         for action in range(len(pi)):

@@ -171,7 +171,7 @@ def _step(tables: HistoryTables, chunk: int, x: Lead) -> Lanes:
 
 
 @kernel.entry
-def _learn(address: int, leads: int, values: Floats, row: int) -> None:
+def learn(address: int, leads: int, values: Floats, row: int) -> None:
     mode, tables = swap_float_mode(FLUSH_DENORMALS), _tables_at(address, 0)
     for chunk in range(tables.chunks):
         for t in range(len(values)):
@@ -189,5 +189,5 @@ class OwnHistory(LaneMember):
         }
         tables = LaneTables(HistoryTables, layout)
         tables.hold(scratch=zeros((ENTRIES + FEATURES,), Entry.dtype))
-        super().__init__(setting, "own_history", 1, tables, _learn)
+        super().__init__(setting, "own_history", 1, tables, learn)
         self.guesses = {"own_history": True}
