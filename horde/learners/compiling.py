@@ -25,8 +25,8 @@ _MOST_PROCESSES, _PROCESS_BYTES = 4, 512 << 20
 Address = tuple[str, str, dict[str, int]]  # A kernel's module and name, and the dimensions.
 
 
-class Signature:
-    """A kernel's types: its annotations, and the `dimensions` of its arrays that have several."""
+class Typed:
+    """A kernel, typed by its annotations and the `dimensions` of its arrays that have several."""
 
     def __init__(self, kernel: Callable[..., Any], /, **dimensions: int) -> None:
         self.kernel: Any = kernel
@@ -63,7 +63,7 @@ def _types(annotated: Any, dimensions: Mapping[str, int]) -> tuple[Any, ...]:
     return tuple(of(*each) for each in get_type_hints(annotated).items() if each[0] != "return")
 
 
-def prepare(*groups: Sequence[Signature]) -> None:
+def prepare(*groups: Sequence[Typed]) -> None:
     """Return once these kernels are ready. The group that is slowest to compile should come first.
 
     A group is compiled in one process, which needs to compile what its kernels share only once.
@@ -100,7 +100,7 @@ def _compile_elsewhere(jobs: list[list[Address]]) -> None:
 def _work(jobs: list[list[Address]]) -> None:
     while ticket := os.read(0, 1):
         for module, name, dimensions in jobs[ticket[0]]:
-            Signature(getattr(import_module(module), name), **dimensions).load()
+            Typed(getattr(import_module(module), name), **dimensions).load()
 
 
 if __name__ == "__main__":
