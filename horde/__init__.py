@@ -12,6 +12,7 @@ from horde.errors import (
     StorageError,
     UnknownAlarm,
     UnknownQuestion,
+    UnknownRobot,
 )
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "StorageError",
     "UnknownAlarm",
     "UnknownQuestion",
+    "UnknownRobot",
 ]
 
 if TYPE_CHECKING:

@@ -22,6 +22,12 @@ class UnknownAlarm(HordeError, KeyError):
     __str__ = Exception.__str__
 
 
+class UnknownRobot(HordeError, KeyError):
+    """No robot of this name has sent a frame."""
+
+    __str__ = Exception.__str__
+
+
 class Conflict(HordeError, ValueError):
     """The request is well formed, but clashes with what the horde already holds."""
 
@@ -35,7 +41,7 @@ class OutOfSequence(Conflict):
 
 
 class OverBudget(HordeError):
-    """The questions would need more memory than the horde may take."""
+    """The questions or the robots would need more memory than the horde may take."""
 
 
 class StorageError(HordeError):

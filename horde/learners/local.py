@@ -1,7 +1,7 @@
-"""One process's share of a horde: it reads each frame once, for all the learners inside it."""
+"""One robot's learner: it reads each frame once, for all the learners inside it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -17,24 +17,13 @@ from horde.learners.members.guesses import Guesses
 from horde.learners.members.own_history import OwnHistory
 from horde.learners.members.studied import Studied
 from horde.learners.partition import JoinedSnapshot, Partition, positions
-from horde.learners.protocol import (
-    BATCH,
-    BEGIN,
-    BOUNDS,
-    LAND,
-    Arrays,
-    Floats,
-    Learner,
-    Part,
-    as_band,
-)
+from horde.learners.protocol import BATCH, BOUNDS, Arrays, Floats, Learner, Part, as_band
 from horde.learners.simd.owner import Indices
 from horde.spec import Change, Question, Spec
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot
 from horde.stream.sensing import Reading, Sensing
 from horde.study.knowledge import Knowledge
 from horde.study.lesson import VALUES, course_of
-from horde.study.places import Places
 
 MEMBERS = (Gradient, Guesses, OwnHistory, Studied)
 
@@ -48,13 +37,14 @@ LEARNERS: dict[str, Callable[[Sensing, int, Knowledge], Learner[Reading]]] = {
 
 
 class LocalLearner:
-    """A `Learner` of frames."""
+    """A `Learner` of frames. It gives them to the `knowledge`, whose questions are not its care."""
 
-    def __init__(self, spec: Spec, threads: int = 1) -> None:
+    def __init__(self, spec: Spec, knowledge: Knowledge, robot: Robot, threads: int) -> None:
         self.names: list[str] = []
-        self._sensing = Sensing(spec)
+        self.sensing = Sensing(spec, robot)
         self._threads = threads
-        self.knowledge = Knowledge(spec)
+        self.knowledge = knowledge
+        self._pins_snapshots = False
         self.learners: dict[str, Learner[Reading]] = {}  # Each is made when first needed.
         self._partition: Partition[str] = Partition()
         self._busy: list[Learner[Reading]] = []
@@ -63,24 +53,22 @@ class LocalLearner:
         self._note_names()
 
     def close(self) -> None:
-        self.knowledge.close()
         for learner in self.learners.values():
             learner.close()
 
     @property
     def memory(self) -> int:
         shares = (learner.memory for learner in self._busy)
-        own = self._sensing.memory + self._intervals.memory + self.knowledge.memory.nbytes
-        return own + sum(shares)
+        return self.sensing.memory + self._intervals.memory + sum(shares)
 
     def cost(self, questions: Sequence[Question]) -> int:
         shares = (self._learner(key).cost(own) for key, own in _by_learner(questions).items())
-        return self._sensing.cost(questions) + self._intervals.cost(questions) + sum(shares)
+        return self.sensing.cost(questions) + self._intervals.cost(questions) + sum(shares)
 
     # Questions
 
     def add(self, questions: Sequence[Question], born: int) -> None:
-        self._sensing.add(questions, born)
+        self.sensing.add(questions, born)
         for key, own in _by_learner(questions).items():
             self._learner(key).add(own, born)
         self._intervals.add(questions)
@@ -90,7 +78,7 @@ class LocalLearner:
     def remove(self, names: Sequence[str]) -> None:
         for key, own in self._partition.split(names).items():
             self.learners[key].remove(own)
-        self._sensing.remove(names)
+        self.sensing.remove(names)
         self._intervals.remove(names)
         self._partition.drop(names)
         self._note_names()
@@ -104,7 +92,7 @@ class LocalLearner:
 
     def _learner(self, key: str) -> Learner[Reading]:
         if key not in self.learners:
-            self.learners[key] = LEARNERS[key](self._sensing, self._threads, self.knowledge)
+            self.learners[key] = LEARNERS[key](self.sensing, self._threads, self.knowledge)
         return self.learners[key]
 
     def change(self, change: Change) -> None:
@@ -124,7 +112,7 @@ class LocalLearner:
             self.knowledge.note_step()
             return self._learn(frames, keep_signals=False)
         rows = [np.empty((0, len(self.names)), np.float32)]
-        for batch in self._sensing.batches(frames):
+        for batch in self.sensing.batches(frames):
             # A study begins and lands between the same two frames, whatever the batch.
             while batch:
                 room = self.knowledge.room()
@@ -133,7 +121,7 @@ class LocalLearner:
         return np.concatenate(rows)
 
     def _learn(self, frames: Sequence[Frame], keep_signals: bool) -> Floats:
-        reading = self._sensing.read(frames, self._predict)
+        reading = self.sensing.read(frames, self._predict)
         rows = self._join([learner.learn(reading) for learner in self._busy])
         if self._intervals.lanes:
             signals = self._latest_signals()
@@ -142,7 +130,7 @@ class LocalLearner:
             del self._framewise_signals[:-BATCH]
         elif keep_signals:
             self._framewise_signals.append(self._latest_signals())
-        self.knowledge.take(*self._sensing.newest(len(frames)))
+        self.knowledge.take(*self.sensing.newest(len(frames)), self.sensing.robot)
         return rows
 
     def _with_studied(
@@ -171,7 +159,7 @@ class LocalLearner:
 
     def _predict(self, level: int, reading: Reading, supposed: bool = False) -> Floats:
         """Supply one level of pred(): values at the frame that has just come, before learning."""
-        names, actions = zip(*self._sensing.levels[level], strict=True)
+        names, actions = zip(*self.sensing.levels[level], strict=True)
         values = (
             self._suppose(names, reading)[0]
             if supposed
@@ -201,7 +189,7 @@ class LocalLearner:
     # Reading
 
     def answer(self, names: Sequence[str], coming: Sequence[Frame] | None = None) -> Floats:
-        reading = None if coming is None else self._sensing.read(coming, self._predict, False)
+        reading = None if coming is None else self.sensing.read(coming, self._predict, False)
         return self._ask(names, lambda learner, own: learner.answer(own, reading))
 
     def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
@@ -209,7 +197,7 @@ class LocalLearner:
 
     def _supposed(self, frames: Sequence[Frame]) -> Iterator[Reading]:
         predict = partial(self._predict, supposed=True)
-        return (self._sensing.read(some, predict, False) for some in self._sensing.batches(frames))
+        return (self.sensing.read(some, predict, False) for some in self.sensing.batches(frames))
 
     def _suppose(self, names: Sequence[str], reading: Reading) -> Floats:
         return self._ask(names, lambda learner, own: learner.suppose(own, reading))
@@ -223,7 +211,7 @@ class LocalLearner:
         )
         if len(split) > 1:
             values = values[..., positions(names, split.values()), :]
-        return values[..., -1:] if self._sensing.continuous else values
+        return values[..., -1:] if self.sensing.continuous else values
 
     def weights(self, name: str) -> Floats:
         return self._learner_of(name).weights(name)
@@ -259,28 +247,30 @@ class LocalLearner:
             out[:, studied] = np.concatenate(pieces)
         return out
 
-    @property
-    def places(self) -> Places | None:
-        return self.knowledge.findings.places
-
-    def study(self, phase: str) -> dict[str, Any]:
-        if phase == BEGIN:
-            self.knowledge.begin_study()
-        elif phase == LAND:
-            self.knowledge.finish_study()
-        return self.knowledge.status()
+    def newest(self) -> Mapping[str, float]:
+        """Return `auto`'s answers at the newest frame."""
+        return self._auto.newest()
 
     # Saving and loading
 
-    def snapshot(self) -> JoinedSnapshot:
-        shares = (learner.snapshot() for learner in self._busy)
+    def pin_snapshots(self) -> None:
+        """From now on, a snapshot's parts are of no later frame than they are already."""
+        self._pins_snapshots = True
+        if isinstance(engine := self.learners.get("engine"), Engine):
+            engine.pins_all = True
+
+    def snapshot(self, names: Collection[str] | None = None) -> JoinedSnapshot:
+        """With `names`, learners that have none of those questions are left out."""
+        if self._pins_snapshots:
+            self.pin_snapshots()
+        learners = self._busy if names is None else map(self._learner, self._partition.split(names))
+        shares = (learner.snapshot() for learner in learners)
         snapshot = JoinedSnapshot([*shares, self._intervals.snapshot()])
-        snapshot.context |= self._sensing.state() | self.knowledge.memory.saved()
+        snapshot.context |= self.sensing.state()
         return snapshot
 
     def load_context(self, context: Arrays) -> None:
-        self._sensing.load(context)
-        self.knowledge.memory.load(context)
+        self.sensing.load(context)
         for learner in self._busy:
             learner.load_context(context)
 

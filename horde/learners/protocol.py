@@ -1,6 +1,6 @@
 """What a learner is. tests/learners/test_conformance.py holds each one to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from horde.features import extent
 from horde.spec import Change, Question
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot
 from horde.study.places import Places
 
 Floats = NDArray[np.float32]
@@ -62,7 +62,8 @@ def as_band(answers: Floats, spreads: Floats) -> Floats:
 class Part(NamedTuple):
     """The state of some questions in one learner, so many frames `after` the snapshot began.
 
-    `version` is that of the learner's arrays; see `store.migrations`.
+    `version` is that of the learner's arrays; see `store.migrations`. Only the parts of a horde
+    with a single robot may be of later frames.
     """
 
     learner: str
@@ -70,6 +71,7 @@ class Part(NamedTuple):
     names: list[str]
     arrays: dict[str, NDArray[Any]]
     after: int = 0
+    robot: Robot = None
 
 
 class Snapshot(Protocol):
@@ -146,9 +148,28 @@ class Learner(Protocol[Input]):
 
 
 class FrameLearner(Learner[Sequence[Frame]], Protocol):
-    """The runtime's learner, which also has the memory."""
+    """The runtime's learner. It has the memory, and learns from one robot's frames at a time."""
 
-    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+    def cost_of_robots(self, robots: Collection[Robot]) -> int:
+        """Return about how many bytes these robots' first frames would take."""
+
+    def remove_robot(self, robot: Robot) -> None: ...
+
+    def answer(
+        self, names: Sequence[str], coming: Sequence[Frame] | None = None, robot: Robot = None
+    ) -> Floats: ...
+
+    def suppose(
+        self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None
+    ) -> Floats: ...
+
+    def weights(self, name: str, robot: Robot = None) -> Floats: ...
+
+    def measures(self, robot: Robot = None) -> dict[str, NDArray[Any]]: ...
+
+    def describe(self, names: Sequence[str], robot: Robot = None) -> list[dict[str, Any]]: ...
+
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
         """Return [frame, name, 4] for supposed frames, and questions that have an interval.
 
         That is where its band begins and ends, from the answer; then where a band must stop.
@@ -157,6 +178,9 @@ class FrameLearner(Learner[Sequence[Frame]], Protocol):
     @property
     def places(self) -> Places | None:
         """Where the robot has been, as the last study found."""
+
+    def room(self) -> int:
+        """Return how many frames may come before a study begins or lands."""
 
     def study(self, phase: str) -> dict[str, Any]:
         """Do what the phase says, and return `Knowledge.status`."""

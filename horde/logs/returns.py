@@ -189,7 +189,7 @@ class Curves:
     def add_novelty(self, values: Floats) -> None:
         """Keep the novelty of the frames that `add` is about to get, for the plots to shade."""
         points = (self._frames + np.arange(len(values))) // self.stride
-        np.fmax.at(self.novelty, points, values.ravel())
+        np.fmax.at(self.novelty, points, values[:, 0])
 
     def add(self, predictions: Floats, rewards: Floats, gammas: Floats, followed: Floats) -> None:
         known = np.isfinite(rewards + gammas + followed)

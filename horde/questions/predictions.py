@@ -15,9 +15,9 @@ class Predictions(Mapping[str, float | None]):
     """Every question's prediction by name, or None where it has no answer.
 
     `array` holds the same values in order of registration, with NaN for None, and later steps
-    leave it alone. `step` counts the frames accepted so far. `resent` counts the frames of this
-    request that had been accepted before, and so were not learned again. `anomaly`, `alarm` and
-    `blame` are the frame's, if the horde has a `normal`, and otherwise None.
+    leave it alone. `step` counts the frames that its `robot` has sent. `resent` counts the frames
+    of this request that had been accepted before, and so were not learned again. `anomaly`,
+    `alarm` and `blame` are the frame's, if the horde has a `normal`, and otherwise None.
     `novelty` is how far the frame is from all that is remembered, or None before the first study.
 
     `low` and `high` hold the ends of the band, by name, for the questions that have an `interval`.
@@ -32,6 +32,7 @@ class Predictions(Mapping[str, float | None]):
         "blame",
         "novelty",
         "resent",
+        "robot",
         "step",
     )
 
@@ -49,6 +50,7 @@ class Predictions(Mapping[str, float | None]):
         self.array = array
         self.step = step
         self.resent = resent
+        self.robot: str | None = None
         self.novelty: float | None = None
         self.anomaly: float | None = None
         self.alarm: bool | None = None

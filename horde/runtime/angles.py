@@ -12,7 +12,7 @@ from horde.schema.sensors import Layout
 from horde.spec import Question, Spec
 from horde.spec.question import Angle
 from horde.stream.angles import AngleColumns
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot
 
 # Two more signals: the predictions and rewards as the learner has them, which for an angle are
 # turns. Guesses are made and scored in these, where no wrap gets in the way.
@@ -20,10 +20,10 @@ LEARNED = ("learned_prediction", "learned_reward")
 
 
 class CircularLearner:
-    """Passes all else on to the learner inside it. `newest` gives the last frame learned."""
+    """Passes all else on to the learner inside it. `newest` gives a robot's last frame."""
 
     def __init__(
-        self, learner: FrameLearner, spec: Spec, newest: Callable[[], Frame | None]
+        self, learner: FrameLearner, spec: Spec, newest: Callable[[Robot], Frame | None]
     ) -> None:
         self._learner, self._newest = learner, newest
         self._layout = Layout(spec.sensors)
@@ -32,6 +32,7 @@ class CircularLearner:
         self._learned = self._answers = np.empty((0, 0), np.float32)
         # Answers minus what was learned, as [the frame before and then each frame, angle column].
         self._offsets = np.empty((1, 0))
+        self._last_offsets: dict[Robot, NDArray[np.float64]] = {}
         self._offset_names: list[str] = []
 
     def __getattr__(self, name: str) -> Any:
@@ -53,18 +54,27 @@ class CircularLearner:
 
     def _among_all(self) -> AngleColumns:
         if self._all is None:
-            names, last = self._learner.names, self._offsets[-1]
-            self._all, known = self._among(names), dict(zip(self._offset_names, last, strict=True))
+            names, before = self._learner.names, self._offset_names
+            self._all = self._among(names)
             self._offset_names = [names[column] for column in self._all.columns]
-            self._offsets = np.array([[known.get(name, np.nan) for name in self._offset_names]])
+            for robot, last in self._last_offsets.items():
+                known = dict(zip(before, last, strict=True))
+                self._last_offsets[robot] = np.array(
+                    [known.get(name, np.nan) for name in self._offset_names]
+                )
         return self._all
 
+    def remove_robot(self, robot: Robot) -> None:
+        self._learner.remove_robot(robot)
+        self._last_offsets.pop(robot, None)
+
     def learn(self, frames: Sequence[Frame]) -> Floats:
-        angles = self._among_all()
+        angles, robot = self._among_all(), frames[0].robot
         self._learned = learned = self._learner.learn(frames)
         self._answers = answers = angles.answers(learned, frames)
         offsets = answers[:, angles.columns] - learned[:, angles.columns]
-        self._offsets = np.concatenate([self._offsets[-1:], offsets])
+        before = self._last_offsets.get(robot, np.full(len(angles.columns), np.nan))
+        self._offsets, self._last_offsets[robot] = np.vstack([before, offsets]), offsets[-1]
         return answers
 
     def signals(self) -> Mapping[str, Floats]:
@@ -76,38 +86,42 @@ class CircularLearner:
         reward[:, columns] += self._offsets[:-1] - np.where(gamma, gamma * self._offsets[1:], 0)
         return signals | _bands(self._among_all(), signals, self._learned, self._answers)
 
-    def answer(self, names: Sequence[str], coming: Sequence[Frame] | None = None) -> Floats:
-        learned = self._learner.answer(names, coming)
-        return self._among(names).answers(learned.T, coming or [self._newest()]).T
+    def answer(
+        self, names: Sequence[str], coming: Sequence[Frame] | None = None, robot: Robot = None
+    ) -> Floats:
+        learned = self._learner.answer(names, coming, robot)
+        return self._among(names).answers(learned.T, coming or [self._newest(robot)]).T
 
-    def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
-        learned = np.moveaxis(self._learner.suppose(names, frames), -1, 0)
+    def suppose(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
+        learned = np.moveaxis(self._learner.suppose(names, frames, robot), -1, 0)
         return np.moveaxis(self._among(names).answers(learned, frames), 0, -1)
 
-    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
         """What bounds a turn does not bound an angle."""
-        spreads = self._learner.spreads(names, frames)
+        spreads = self._learner.spreads(names, frames, robot)
         spreads[:, self._among(names).columns, 2:] = -np.inf, np.inf
         return spreads
 
-    def measures(self) -> dict[str, NDArray[Any]]:
-        measures = self._learner.measures()
-        return measures | self._at_newest(self._among_all(), measures)
+    def measures(self, robot: Robot = None) -> dict[str, NDArray[Any]]:
+        measures = self._learner.measures(robot)
+        return measures | self._at_newest(self._among_all(), measures, robot)
 
-    def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        states = self._learner.describe(names)
+    def describe(self, names: Sequence[str], robot: Robot = None) -> list[dict[str, Any]]:
+        states = self._learner.describe(names, robot)
         learned = {
             key: np.array([state[key] for state in states], np.float32)
             for key in ("prediction", *BOUNDS)
         }
-        for key, values in self._at_newest(self._among(names), learned).items():
+        for key, values in self._at_newest(self._among(names), learned, robot).items():
             for state, value in zip(states, plain(values), strict=True):
                 state[key] = value
         return states
 
-    def _at_newest(self, angles: AngleColumns, learned: Arrays) -> dict[str, NDArray[Any]]:
+    def _at_newest(
+        self, angles: AngleColumns, learned: Arrays, robot: Robot
+    ) -> dict[str, NDArray[Any]]:
         """Convert the `prediction` and any bands."""
-        answers = angles.answers(learned["prediction"][None], [self._newest()])[0]
+        answers = angles.answers(learned["prediction"][None], [self._newest(robot)])[0]
         return {"prediction": answers, **_bands(angles, learned, learned["prediction"], answers)}
 
 

@@ -11,6 +11,7 @@ from horde.learners.protocol import BOUNDS, Floats, FrameLearner, as_band
 from horde.questions.predictions import Predictions, plain
 from horde.questions.selection import Selection
 from horde.runtime.registrar import Registrar
+from horde.runtime.robots import Account, Robots
 from horde.stream.candidates import Candidates
 from horde.stream.frames import Frame
 
@@ -18,44 +19,43 @@ _NO_BOUNDS = np.empty((len(BOUNDS), 0), np.float32)
 
 
 class Answers:
-    def __init__(self, actions: Sequence[str], learner: FrameLearner, registrar: Registrar) -> None:
+    def __init__(
+        self, actions: Sequence[str], learner: FrameLearner, registrar: Registrar, robots: Robots
+    ) -> None:
         self._actions = actions
         self._learner = learner
         self._registrar = registrar
         self._registry = registrar.registry
+        self._robots = robots
 
-    def latest(self) -> Floats:
-        """Return every prediction at the newest frame. The array is not the caller's to change."""
-        registrar = self._registrar
-        if registrar.predictions is None:
-            values = self._learner.measures()["prediction"].astype(np.float32)
-            registrar.predictions = registrar.order.arrange(values)
-        return registrar.predictions
+    def current(self, robot: Account, resent: int = 0) -> Predictions:
+        """Return the predictions at a robot's newest frame as users get them, with their bands."""
+        robots, roster = self._robots, self._registry.roster
+        bounds = robots.bounds(robot) if roster.bands else _NO_BOUNDS
+        step = robots.sequencer(robot).position.step
+        predictions = Predictions(roster, robots.predictions(robot).copy(), bounds, step, resent)
+        predictions.robot, predictions.novelty = robot.name, robots.novelty(robot)
+        return predictions
 
-    def current(self, step: int, resent: int = 0) -> Predictions:
-        """Return them as users get them, with their bands."""
-        registrar, roster = self._registrar, self._registry.roster
-        if roster.bands and registrar.bounds is None:
-            registrar.keep_bounds(self._learner.measures())
-        bounds = _NO_BOUNDS if registrar.bounds is None else registrar.bounds
-        return Predictions(roster, self.latest().copy(), bounds, step, resent)
+    def by_name(self, robot: Account, selection: Selection, actions: bool) -> dict[str, Any]:
+        """Return `predictions` at the newest frame, and with `actions` also `q` and `best`.
 
-    def bands(self, selection: Selection) -> dict[str, Any]:
-        """Return `low` and `high` by name, if any of the selection has an interval."""
-        names, bounds = self.current(0).bands(selection.positions)
-        return {key: _named(names, row) for key, row in zip(BOUNDS, bounds, strict=True) if names}
-
-    def by_name(self, selection: Selection, actions: bool) -> dict[str, Any]:
-        """Return `predictions` at the newest frame, and with `actions` also `q` and `best`."""
-        if not actions:
-            return {"predictions": _named(selection.names, self.latest()[selection.positions])}
-        return self._reply(selection, self._values(selection.positions, None), actions)
+        If any of the selection has an interval, `low` and `high` come too.
+        """
+        current = self.current(robot)
+        if actions:
+            reply = self._reply(selection, self._values(robot, selection.positions, None), actions)
+        else:
+            reply = {"predictions": _named(selection.names, current.array[selection.positions])}
+        names, bounds = current.bands(selection.positions)
+        reply |= {key: _named(names, row) for key, row in zip(BOUNDS, bounds, strict=True) if names}
+        return reply | {"novelty": current.novelty}
 
     def supposed(
-        self, selection: Selection, actions: bool, candidates: Candidates
+        self, robot: Account, selection: Selection, actions: bool, candidates: Candidates
     ) -> dict[str, Any]:
         """As `by_name`. For a batch of candidates, every number is a list of them."""
-        values = self._values(selection.positions, candidates.frames)
+        values = self._values(robot, selection.positions, candidates.frames)
         if candidates.choices is not None:
             values = np.broadcast_to(values, (len(candidates.choices), *values.shape[1:])).copy()
             values[..., -1] = values[np.arange(len(values)), :, candidates.choices]
@@ -69,7 +69,9 @@ class Answers:
         if names := roster.names_at(positions[banded]):
             live = self._registrar.order.present(positions[banded])
             spreads = np.full((len(candidates.frames), len(names), 4), np.nan, np.float32)
-            spreads[:, live] = self._learner.spreads(list(compress(names, live)), candidates.frames)
+            spreads[:, live] = self._learner.spreads(
+                list(compress(names, live)), candidates.frames, robot.name
+            )
             band = as_band(values[:, banded, -1], spreads)
             reply |= {key: _named(names, end[rows]) for key, end in zip(BOUNDS, band, strict=True)}
         places = self._learner.places
@@ -91,18 +93,24 @@ class Answers:
         return reply
 
     def action_values(
-        self, selection: Selection
+        self, robot: Account, selection: Selection
     ) -> tuple[NDArray[np.intp], Floats, NDArray[np.intp]]:
         valued = np.flatnonzero(self._registry.roster.valued[selection.positions])
-        q = self._values(selection.positions[valued], None)[:, :-1]
+        q = self._values(robot, selection.positions[valued], None)[:, :-1]
         return valued, q, _best(q)
 
-    def _values(self, positions: NDArray[np.intp], supposed: Sequence[Frame] | None) -> Floats:
+    def _values(
+        self, robot: Account, positions: NDArray[np.intp], supposed: Sequence[Frame] | None
+    ) -> Floats:
         """Return what the learner does, with NaN for a question that is backfilling."""
         live = self._registrar.order.present(positions)
         names = self._registry.roster.names_at(positions[live])
         learner = self._learner
-        found = learner.answer(names) if supposed is None else learner.suppose(names, supposed)
+        found = (
+            learner.answer(names, None, robot.name)
+            if supposed is None
+            else learner.suppose(names, supposed, robot.name)
+        )
         values = np.full((*found.shape[:-2], len(live), found.shape[-1]), np.nan, np.float32)
         values[..., live, :] = found
         return values

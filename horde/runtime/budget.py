@@ -1,11 +1,14 @@
 """Memory is counted before it is taken."""
 
+from collections.abc import Sized
+
 from horde.errors import OverBudget
 from horde.questions.slices import SLICE_BYTES
 from horde.resources import in_words, memory_limit
 from horde.runtime.history import history_bytes
 
 DEFINITION_BYTES = 1500  # A question's Python objects: its definition, name and places in tables.
+ROBOT_BYTES = 1 << 19  # Those of each robot after the first, apart from its questions'.
 
 
 class Budget:
@@ -15,11 +18,30 @@ class Budget:
     what pred() reads.
     """
 
-    def __init__(self, limit: int | None, capacity: int | None = None) -> None:
+    def __init__(self, limit: int | None, capacity: int | None = None, robots: Sized = ()) -> None:
         self.limit = limit or (capacity or memory_limit()) // 2
+        self._robots = robots
 
-    def used(self, weights: int, questions: int) -> int:
-        return weights + questions * DEFINITION_BYTES + history_bytes(questions)
+    @property
+    def robots(self) -> int:
+        return max(len(self._robots), 1)
+
+    def used(self, weights: int, questions: int, robots: int | None = None) -> int:
+        robots = robots or self.robots
+        objects = questions * DEFINITION_BYTES + (robots - 1) * ROBOT_BYTES
+        return weights + objects + history_bytes(questions, robots)
+
+    def check_robots(self, weights: int, questions: int, cost: int, count: int) -> None:
+        """Refuse `count` more robots, whose weights take `cost`, unless they fit."""
+        used = self.used(weights, questions)
+        needed = self.used(weights + cost, questions, len(self._robots) + count) - used
+        if needed > 0 and used + needed > self.limit:
+            subject = "another needs" if count == 1 else f"{count:,} more need"
+            raise OverBudget(
+                f"robot: {subject} {in_words(needed)}, but {in_words(max(self.limit - used, 0))} "
+                f"is left of a memory budget of {in_words(self.limit)}; remove a robot, ask fewer "
+                "questions, or raise the budget (--memory)"
+            )
 
     def check(self, weights: int, questions: int, cost: int, count: int, backfill: bool) -> None:
         """Refuse `count` more questions, whose weights take `cost`, unless they fit."""

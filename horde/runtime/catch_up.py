@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 
-from horde.learners.local import LocalLearner
+from horde.learners.fleet import Fleet
 from horde.learners.protocol import Learner
 from horde.spec import Question, Spec
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot, runs_of
 
 
 class CatchUp:
@@ -16,13 +16,18 @@ class CatchUp:
         self.questions = list(questions)
         self.born = self.step = born
         self._spec = spec
-        self._learner: LocalLearner | None = None
+        self._learner: Fleet | None = None
+        self._met: set[Robot] = set()
 
     def learn(self, chunks: Iterable[list[Frame]]) -> None:
-        for frames in chunks:
+        for frames in (run for chunk in chunks for run in runs_of(chunk)):
             if self._learner is None:
-                self._learner = LocalLearner(self._spec)
+                self._learner = Fleet(self._spec)
                 self._learner.add(self.questions, self.born)
+            if not frames[0].step:  # Another of that name may have been removed.
+                self._learner.remove_robot(frames[0].robot)
+            if frames[0].robot not in self._met:
+                self._met.add(frames[0].robot)
                 frames[0].first = True
             self._learner.learn(frames)
             self.step += len(frames)

@@ -24,6 +24,7 @@ MEASURES = ("error", "baseline_error", "score")
 MOST_FRAMES, FEWEST_FRAMES = 600, 128
 TARGET_BYTES = 32 << 20
 CURVE_POINTS = 32
+_OBJECTS = 64  # A frame's Python objects take as much as so many questions.
 
 
 class Bands(NamedTuple):
@@ -49,6 +50,7 @@ class Stretch(NamedTuple):
     times: list[float | None]
     arrived: float  # By this machine's clock, since frames need carry no time.
     bands: Bands | None
+    novelty: NDArray[np.float32]
 
     def series(self, column: int) -> dict[str, NDArray[np.float32]]:
         bounds = np.full((len(BOUNDS), len(self.times)), np.nan, np.float32)
@@ -57,7 +59,7 @@ class Stretch(NamedTuple):
             if column in self.bands.columns[place : place + 1]:
                 bounds = self.bands.bounds[..., place]
         own = {name: array[:, column] for name, array in self.arrays.items()}
-        return own | dict(zip(BOUNDS, bounds, strict=True))
+        return own | dict(zip(BOUNDS, bounds, strict=True), novelty=self.novelty)
 
 
 class Point(NamedTuple):
@@ -72,15 +74,15 @@ Record = TypeVar("Record", Stretch, Point)
 
 
 @lru_cache(maxsize=8)
-def frames_kept(questions: int) -> int:
-    fitting = TARGET_BYTES // (4 * len(SERIES) * max(questions, 1))
+def frames_kept(questions: int, robots: int = 1) -> int:
+    fitting = TARGET_BYTES // (4 * len(SERIES) * max(questions, _OBJECTS) * robots)
     return min(max(fitting, FEWEST_FRAMES), MOST_FRAMES)
 
 
-def history_bytes(questions: int) -> int:
+def history_bytes(questions: int, robots: int = 1) -> int:
     """Return the most that the history of so many questions takes."""
-    frames = frames_kept(questions) + BATCH
-    return 4 * questions * (frames * len(SERIES) + CURVE_POINTS * len(MEASURES))
+    frames = frames_kept(questions, robots) + BATCH
+    return 4 * questions * robots * (frames * len(SERIES) + CURVE_POINTS * len(MEASURES))
 
 
 def band_bytes(bands: int) -> int:
@@ -101,8 +103,10 @@ class History:
         order: Order,
         predictions: NDArray[np.float32],
         signals: Mapping[str, NDArray[np.float32]],
+        novelty: NDArray[np.float32],
+        kept: int,
     ) -> None:
-        """Keep the frames that led up to `step`, at most BATCH of them."""
+        """Add the frames that led up to `step`, at most BATCH of them, and keep the last `kept`."""
         stretches = self._stretches
         if stretches and stretches[-1].step != step - len(frames):
             stretches.clear()  # A plot with a hole would show returns that never happened.
@@ -110,8 +114,8 @@ class History:
         if len(arrays) > len(SERIES):
             arrays, bands = {name: arrays[name] for name in SERIES}, Bands.among(signals)
         times = [frame.time for frame in frames]
-        stretches.append(Stretch(step, order, arrays, times, time.time(), bands))
-        too_old = step - frames_kept(predictions.shape[1])
+        stretches.append(Stretch(step, order, arrays, times, time.time(), bands, novelty))
+        too_old = step - kept
         while stretches[0].step <= too_old:
             stretches.popleft()
 
@@ -130,7 +134,7 @@ class History:
         steps: list[int] = []
         times: list[float | None] = []
         arrived: list[float] = []
-        series: dict[str, list[float]] = {name: [] for name in (*SERIES, *BOUNDS)}
+        series: dict[str, list[float]] = {name: [] for name in (*SERIES, *BOUNDS, "novelty")}
         for stretch, column in _located((s for s in self._stretches if s.step > after), serial):
             count = min(len(stretch.times), stretch.step - after)
             steps += range(stretch.step - count + 1, stretch.step + 1)

@@ -3,6 +3,7 @@
 import logging
 import os
 import time as clock
+from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from horde.alarms.detector import warm_up as warm_up_alarms
 from horde.errors import Conflict, HordeError, InvalidInput, StorageError
-from horde.learners.local import LocalLearner
+from horde.learners.fleet import Fleet
 from horde.learners.protocol import ASK, BEGIN, BOUNDS, LAND, SIGNALS, Floats, FrameLearner
 from horde.learners.warm_up import warm_up
 from horde.questions.predictions import Predictions
@@ -34,6 +35,7 @@ from horde.runtime.intake import Intake
 from horde.runtime.interrupts import held, held_in_turns, let_through
 from horde.runtime.models import ModelSaver, Target
 from horde.runtime.registrar import Added, Registrar
+from horde.runtime.robots import Account, Robots
 from horde.runtime.scores import Scores
 from horde.runtime.startup import Startup
 from horde.spec import Question, Spec, load_spec, parse_questions
@@ -42,8 +44,8 @@ from horde.store.folder import Store
 from horde.store.model_file import ModelFile, is_model
 from horde.store.whole_file import whole_file
 from horde.stream.candidates import check_candidates
-from horde.stream.frames import Frame
-from horde.stream.sequence import Sequencer
+from horde.stream.frames import Frame, Robot
+from horde.stream.streams import Streams
 from horde.study.memory import capacity
 
 if TYPE_CHECKING:
@@ -58,7 +60,7 @@ _WAIT_SECONDS = 0.05  # A wait looks for Ctrl-C this often.
 
 
 class Horde:
-    """Questions that learn from one stream of frames.
+    """Questions that learn from the frames of one robot, or of several.
 
     `spec` is a mapping or the path of a YAML or JSON file. `threads=None` takes as many as the
     CPU quota allows. `data` is a folder in which everything is kept, and from which it goes on;
@@ -66,6 +68,9 @@ class Horde:
     over `shards` processes. `memory` and `log_limit` are in bytes, `checkpoint_every` in seconds.
     `frozen` freezes or thaws all the questions that it starts with. `normal` is a model of the
     machine's normal running, against which each frame is judged.
+
+    Where a method reads for a `robot` and is given none, the answers are those of the robot that
+    sent last, and the measures are pooled over all.
 
     Only one thread may use a horde at a time, except for `prepare` and `failure`. Methods that
     touch the learner are `held`, so that Ctrl-C cannot leave it half changed.
@@ -111,29 +116,27 @@ class Horde:
             # The default is settled here, so that shards and backfill remember as much.
             spec = replace(spec, remember=capacity(spec, Budget(memory).limit // _MEMORY_SHARE))
             self._shards = None if ray is None else _start_shards(spec, ray, shards, threads)
-            learner: FrameLearner
-            learner = self._shards or LocalLearner(spec, threads or usable_cores())
+            learner: FrameLearner = self._shards or Fleet(spec, threads or usable_cores())
             resources.callback(learner.close)
-            budget = Budget(memory, self._shards.capacity if self._shards else None)
-            sequencer = self._sequencer = Sequencer(spec)
+            streams = self._streams = Streams(spec)
+            budget = Budget(memory, self._shards.capacity if self._shards else None, streams.robots)
             self._signals: tuple[str, ...] = SIGNALS
             if any(sensor.angle for sensor in spec.sensors.values()):
-                learner = CircularLearner(learner, spec, lambda: sequencer.last)
+                learner = CircularLearner(learner, spec, lambda robot: streams.of(robot).last)
                 self._signals += LEARNED
             self._learner: FrameLearner = learner
-            registrar = self._registrar = Registrar(
-                spec, learner, self._store, budget, lambda: sequencer.position.step
-            )
+            registrar = self._registrar = Registrar(spec, learner, self._store, budget, streams)
+            robots = self._robots = Robots(streams, learner, registrar)
             self._registry, self._backfill = registrar.registry, registrar.backfill
             resources.callback(self._backfill.close)
             self._monitor = Monitor(spec, self._store, usual, model)
             resources.callback(self._monitor.close)
-            self._intake = Intake(spec, sequencer, self._store, learner, registrar, self._monitor)
-            self._answers = Answers(spec.actions, learner, registrar)
-            self._scores = Scores(learner, registrar, sequencer.exploration)
+            self._intake = Intake(spec, robots, self._store, learner, registrar, self._monitor)
+            self._answers = Answers(spec.actions, learner, registrar, robots)
+            self._scores = Scores(learner, registrar, robots)
             self._saver = ModelSaver(learner, registrar, self._store, lambda: self._intake.stopped)
             resources.callback(self._saver.close)
-            parts = self._store, self._shards, learner, sequencer, registrar, self._monitor
+            parts = self._store, self._shards, learner, streams, registrar, self._monitor
             startup = Startup(spec, *parts, self.add, self.wait_for_backfill)
             startup.run(model)
             warm_up(self._registry.questions.values())
@@ -163,6 +166,7 @@ class Horde:
         time: float | None = None,
         reset: bool = False,
         terminal: bool = False,
+        robot: str | None = None,
     ) -> Predictions:
         """Learn from one frame, and return the predictions at it.
 
@@ -177,12 +181,21 @@ class Horde:
             "time": time,
             "reset": reset,
             "terminal": terminal,
+            "robot": robot,
         }
         return self._feed([self._intake.checker.check(frame)])
 
     def feed(self, frames: Sequence[Mapping[str, Any]]) -> Predictions:
         """Learn from a list of frames, all or none, and return the predictions at the last."""
         return self._feed(self._intake.check(frames))
+
+    @held
+    def feed_robots(self, frames: Sequence[Mapping[str, Any]]) -> dict[Robot, Predictions]:
+        """As `feed`, but return the predictions at each robot's last frame in the list."""
+        checked = self._intake.check(frames)
+        resent = self._take(checked)
+        robots = dict.fromkeys(frame.robot for frame in checked)
+        return {r: self._predictions(self._robots.account(r), resent.get(r, 0)) for r in robots}
 
     def replay(self, frames: Sequence[Mapping[str, Any]]) -> Floats:
         """As `feed`, but return every frame's predictions, as [frames, questions].
@@ -197,6 +210,7 @@ class Horde:
         """As `replay`, with the `reward`, `gamma` and `followed` of the way into each frame.
 
         If any question has an interval, `low` and `high` at each frame are among them.
+        So is `novelty`, which is the same for every question.
         """
         wanted = (*self._signals, *BOUNDS) if self._registry.roster.bands else self._signals
         return self._replay(self._intake.check(frames), wanted)
@@ -212,20 +226,48 @@ class Horde:
 
     @held
     def _feed(self, frames: list[Frame]) -> Predictions:
+        resent = sum(self._take(frames).values())
+        robot = frames[-1].robot if frames else self._streams.latest
+        return self._predictions(self._robots.account(robot), resent)
+
+    def _take(self, frames: list[Frame]) -> Mapping[Robot, int]:
         self._require_open()
         resent = self._intake.feed(frames)
         self._checkpoint_if_due()
-        return self._predictions(resent)
+        return resent
 
-    def _predictions(self, resent: int = 0) -> Predictions:
-        predictions = self._answers.current(self._step, resent)
-        predictions.anomaly, predictions.alarm, predictions.blame = self._monitor.verdict()
-        predictions.novelty = self._novelty()
-        return predictions
+    def _predictions(self, robot: Account, resent: int = 0) -> Predictions:
+        answers = self._answers.current(robot, resent)
+        answers.anomaly, answers.alarm, answers.blame = self._monitor.verdict(robot.name)
+        return answers
 
-    def _novelty(self) -> float | None:
-        places, last = self._learner.places, self._sequencer.last
-        return None if places is None or last is None else places.novelty(last.values[None]).item()
+    # Robots
+
+    @held
+    def robots(self) -> list[dict[str, Any]]:
+        """Return the robots that have sent, in order of arrival, and how each is doing."""
+        return self._robots.describe(self._monitor.verdict)
+
+    def position(self, robot: str | None = None) -> dict[str, Any]:
+        """Return a sender's `step`, `next_seq` and `run`, even if it has yet to send."""
+        return self._robots.position(robot)
+
+    @held
+    def remove_robot(self, name: str) -> None:
+        """Drop a robot's sequence, histories and scores. What it has taught `auto` stays."""
+        self._require_open()
+        self._intake.require_idle("remove a robot")
+        robot = self._robots.find(name or "")
+        self._robots.remove(robot)
+        self._monitor.forget(robot.name)
+
+    def _measured(self, robot: str | None) -> Account | None:
+        """Return whose measures a reader means, or None for those of all."""
+        return None if robot is None and len(self._robots) > 1 else self._robots.find(robot)
+
+    def _heading(self, robot: Account) -> dict[str, Any]:
+        step = self._robots.sequencer(robot).position.step
+        return {"step": step} if robot.name is None else {"step": step, "robot": robot.name}
 
     # Questions
 
@@ -325,7 +367,7 @@ class Horde:
 
     @property
     def _step(self) -> int:
-        return self._sequencer.position.step
+        return self._streams.step
 
     @property
     def parsed_spec(self) -> Spec:
@@ -347,49 +389,58 @@ class Horde:
         return self._registry.select(match, search)
 
     @held
-    def current(self) -> Predictions:
+    def current(self, *, robot: str | None = None) -> Predictions:
         """Return all predictions at the latest frame."""
-        return self._predictions()
+        return self._predictions(self._robots.find(robot))
 
-    def latest(self) -> dict[str, Any]:
+    def latest(self, *, robot: str | None = None) -> dict[str, Any]:
         """Return the latest frame's step, time, observations and action."""
-        last = self._sequencer.last
+        own = self._robots.find(robot)
+        last = self._robots.sequencer(own).last
         frame = {} if last is None else self._intake.checker.to_dict(last)
-        return {
-            "step": self._step,
+        return self._heading(own) | {
             "time": frame.get("time"),
             "obs": frame.get("obs", {}),
             "action": frame.get("action"),
         }
 
     @held
-    def predictions(self, match: Match = None, actions: bool = False) -> dict[str, Any]:
+    def predictions(
+        self, match: Match = None, actions: bool = False, *, robot: str | None = None
+    ) -> dict[str, Any]:
         """Return predictions and bands by name; with `actions`, each one's value and the best."""
-        selection, answers = self.select(match), self._answers
-        reply = answers.by_name(selection, actions) | answers.bands(selection)
-        return {"step": self._step, **reply, "novelty": self._novelty()}
+        own = self._robots.find(robot)
+        return self._heading(own) | self._answers.by_name(own, self.select(match), actions)
 
     @held
     def suppose(
-        self, obs: Any, match: Match = None, actions: bool = False, *, action: Any = None
+        self,
+        obs: Any,
+        match: Match = None,
+        actions: bool = False,
+        *,
+        action: Any = None,
+        robot: str | None = None,
     ) -> dict[str, Any]:
         """Answer as `predictions` would if the next frame held `obs`, without learning.
 
         With an `action`, it is the value of doing that once and then following the policy. If
         either is a list of candidates, every number in the reply is a list too.
         """
-        selection, first = self.select(match), self._sequencer.position.ended or not self._step
+        own, selection = self._robots.find(robot), self.select(match)
+        position = self._robots.sequencer(own).position
+        first = position.ended or not position.step
         candidates = check_candidates(
             self._intake.checker, obs, action, first, len(selection.names)
         )
-        return {"step": self._step, **self._answers.supposed(selection, actions, candidates)}
+        return self._heading(own) | self._answers.supposed(own, selection, actions, candidates)
 
     @held
     def action_values(
-        self, selection: Selection
+        self, selection: Selection, *, robot: str | None = None
     ) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.intp]]:
         """Return which of the selection have action values, those, and each best action or -1."""
-        return self._answers.action_values(selection)
+        return self._answers.action_values(self._robots.find(robot), selection)
 
     def questions(
         self,
@@ -399,66 +450,77 @@ class Horde:
         sort: str | None = None,
         search: str = "",
         only: str | None = None,
+        *,
+        robot: str | None = None,
     ) -> dict[str, Any]:
         """Return a page of questions. `sort` is a measure or "name"; "-error" puts the largest
         first. Questions without a value come last either way. A name must hold each word of
         `search`, in any case. `only` keeps those that `summary` counts under that key."""
-        total, names = self.page(self.select(match, search), limit, offset, sort, only)
-        return {"total": total, "questions": self.describe(names)}
+        total, names = self.page(self.select(match, search), limit, offset, sort, only, robot=robot)
+        return {"total": total, "questions": self.describe(names, robot=robot)}
 
     @held
     def page(
-        self, match: Match, limit: int | None, offset: int, sort: str | None, only: str | None
+        self,
+        match: Match,
+        limit: int | None,
+        offset: int,
+        sort: str | None,
+        only: str | None,
+        *,
+        robot: str | None = None,
     ) -> tuple[int, list[str]]:
         """The quick half of `questions`: return how many fit, and the names on the page."""
         for field, count in (("limit", 0 if limit is None else limit), ("offset", offset)):
             if not isinstance(count, int | np.integer) or count < 0:
                 raise InvalidInput(f"{field} must be a whole number from 0 up, got {count!r:.80}")
         self._registrar.join_backfill()
-        positions = self.select(match).positions
+        positions, scores, own = self.select(match).positions, self._scores, self._measured(robot)
         if only is not None:
-            positions = positions[self._scores.in_group(only)[positions]]
+            positions = positions[scores.in_group(own, only)[positions]]
         if sort is not None:
-            positions = positions[np.argsort(self._scores.sort_key(sort)[positions], kind="stable")]
+            positions = positions[np.argsort(scores.sort_key(own, sort)[positions], kind="stable")]
         return len(positions), self._registry.roster.names_at(positions[offset:][:limit])
 
     @held
-    def question(self, name: str) -> dict[str, Any]:
+    def question(self, name: str, *, robot: str | None = None) -> dict[str, Any]:
         """Return a question's fields, its status and how well it is answered."""
         self._registrar.join_backfill()  # So that polling for the end of one needs no frames.
-        return self.describe([self._registry[name].name])[0]
+        return self.describe([self._registry[name].name], robot=robot)[0]
 
     @held
-    def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
+    def describe(self, names: Sequence[str], *, robot: str | None = None) -> list[dict[str, Any]]:
         """Return what `question` would for each name, leaving out any that no longer exist."""
-        return self._scores.describe(names, self._step, self._sequencer.stall())
+        return self._scores.describe(self._measured(robot), names)
 
     @held
-    def weights(self, name: str) -> NDArray[np.float32]:
+    def weights(self, name: str, *, robot: str | None = None) -> NDArray[np.float32]:
         """Return a copy of θ, as [actions, features] or [features]."""
         self._registrar.require_live(name)
-        return self._learner.weights(name)
+        return self._learner.weights(name, self._robots.find(robot).name)
 
-    def history(self, name: str, after: int | None = None) -> dict[str, Any]:
+    def history(
+        self, name: str, after: int | None = None, *, robot: str | None = None
+    ) -> dict[str, Any]:
         """Return a question's recent frames beyond step `after`, and its learning curve.
 
         `reward`, `gamma` and `followed` belong to the transition into the step beside them.
         """
-        return self._intake.history.of(
+        return self._robots.find(robot).history.of(
             self._registry.serials[self._registry[name].name], after or 0
         )
 
     @held
-    def summary(self) -> dict[str, int]:
+    def summary(self, *, robot: str | None = None) -> dict[str, int]:
         """Count the questions by status, and by how well they are answered."""
-        return self._scores.summary()
+        return self._scores.summary(self._measured(robot))
 
     # Alarms
 
     @held
-    def alarms(self, *, limit: int | None = None) -> list[dict[str, Any]]:
+    def alarms(self, *, limit: int | None = None, robot: str | None = None) -> list[dict[str, Any]]:
         """Return the alarms that are kept, newest first."""
-        return self._monitor.alarms(limit)
+        return self._monitor.alarms(limit, robot)
 
     @held
     def alarm(self, id: int) -> dict[str, Any]:
@@ -486,36 +548,39 @@ class Horde:
         return self._intake.stopped or (self._store.database.loss() if self._store else None)
 
     @held
-    def status(self) -> dict[str, Any]:
-        """Return where the stream stands, what is stored, and notes on anything amiss."""
+    def status(self, *, robot: str | None = None) -> dict[str, Any]:
+        """Return where the stream stands, what is stored, and notes on anything amiss.
+
+        Without a `robot`, `step`, `resets` and `resent` count those of all.
+        """
         self._registrar.join_backfill()
-        position, store = self._sequencer.position, self._store
-        study = self._learner.study(ASK)
+        own, store, study = self._robots.find(robot), self._store, self._learner.study(ASK)
+        sequencer = self._robots.sequencer(own)
+        counted = list(self._streams.robots.values()) if robot is None else [sequencer]
+        of_robots = self._robots.notes(self._measured(robot), study["odd"])
+        notes = [self.failure(), study["failure"], *of_robots, *(store.notes() if store else ())]
         return {
-            "step": position.step,
-            "next_seq": position.next_seq,
-            "run": position.run,
+            **self._robots.position(own.name),
+            "step": self._step if robot is None else sequencer.position.step,
+            "robots": len(self._robots),
             "questions": len(self._registry.questions),
             "backfilling": len(self._backfill),
-            "resets": dict(position.resets),
-            "resent": self._sequencer.resent,
+            "resets": dict(sum((Counter(each.position.resets) for each in counted), Counter())),
+            "resent": sum(each.resent for each in counted),
             "rate_hz": self._spec.rate_hz,
-            "measured_rate_hz": self._sequencer.measured_rate_hz(),
+            "measured_rate_hz": sequencer.measured_rate_hz(),
             "memory": self._registrar.memory(),
             "checkpoint_age": store.unsaved_seconds() if store else None,
             "log": store.log.status() if store else None,
             "shards": self._shards.status() if self._shards else None,
             "study": self._study_status(study),
-            "novelty": self._novelty(),
-            **self._monitor.status(),
-            "notes": self._notes(study["failure"]),
+            "study_progress": study["progress"],
+            "study_age": study["age"],
+            "remember": study["capacity"],
+            "novelty": self._robots.novelty(own),
+            **self._monitor.status(own.name),
+            "notes": list(dict.fromkeys(filter(None, notes))),
         }
-
-    def _notes(self, of_study: str | None) -> list[str]:
-        notes = [self.failure(), of_study, *self._sequencer.notes()]
-        if self._store is not None:
-            notes += self._store.notes()
-        return list(dict.fromkeys(filter(None, notes)))
 
     @held
     def tend(self) -> None:
@@ -534,7 +599,7 @@ class Horde:
         self._require_open()
         if self._store is None:
             raise Conflict("this horde has no data folder to save to; give it one with data=FOLDER")
-        return self._store.begin_checkpoint(self._learner.snapshot, self._sequencer.position)
+        return self._store.begin_checkpoint(self._learner.snapshot, self._streams)
 
     @held
     def checkpoint(self) -> dict[str, Any]:

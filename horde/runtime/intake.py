@@ -1,37 +1,39 @@
 """The one path that frames take: check, screen, log, learn, record."""
 
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from horde.errors import Conflict, HordeError, InvalidInput, StorageError
-from horde.learners.protocol import BATCH, BOUNDS, Floats, Learner
+from horde.learners.protocol import BATCH, BOUNDS, Floats, FrameLearner
 from horde.runtime import interrupts
 from horde.runtime.alarms import Monitor
-from horde.runtime.history import History, frames_kept
+from horde.runtime.history import frames_kept
 from horde.runtime.registrar import Registrar
+from horde.runtime.robots import Robots
 from horde.spec import Spec
 from horde.store.folder import Store
-from horde.stream.frames import Frame, FrameChecker
-from horde.stream.sequence import Sequencer
+from horde.stream.frames import Frame, FrameChecker, Robot, runs_of
+from horde.study.places import Places
 
 
 class Intake:
     def __init__(
         self,
         spec: Spec,
-        sequencer: Sequencer,
+        robots: Robots,
         store: Store | None,
-        learner: Learner[Sequence[Frame]],
+        learner: FrameLearner,
         registrar: Registrar,
         monitor: Monitor,
     ) -> None:
         self.checker = FrameChecker(spec)
-        self.history = History()
         self.stopped: str | None = None  # Why no frame will be taken any more.
         self._busy = False
-        self._sequencer = sequencer
+        self._robots, self._streams = robots, robots.streams
         self._store = store
         self._learner = learner
         self._registrar = registrar
@@ -50,60 +52,91 @@ class Intake:
                 raise
         return checked
 
-    def feed(self, frames: list[Frame]) -> int:
-        """Learn the frames that are new, and return how many were not."""
-        fresh, kept = self._screen(frames), frames_kept(len(self._registrar.registry.questions))
+    def feed(self, frames: list[Frame]) -> Mapping[Robot, int]:
+        """Learn the frames that are new, and return how many of each robot's were not."""
+        fresh, resent = self._screen(frames)
+        kept = frames_kept(len(self._registrar.registry.questions), len(self._robots) or 1)
+        ends = {frame.robot: frame.step for frame in fresh}
 
-        def learn(start: int, end: int) -> None:
-            self._learn(fresh[start:end], record=len(fresh) - end < kept)
+        def learn(batch: list[Frame], _: slice) -> None:
+            self._learn(batch, kept * (ends[batch[0].robot] - batch[-1].step < kept))
 
-        self._take_in(fresh, len(frames) - len(fresh), learn)
-        return len(frames) - len(fresh)
+        self._take_in(fresh, resent, learn)
+        return resent
 
     def replay(
         self, frames: list[Frame], wanted: Sequence[str]
     ) -> tuple[Floats, dict[str, Floats]]:
-        """Learn the frames that are new, and return their predictions and `wanted` signals."""
-        fresh = self._screen(frames)
+        """Learn the frames that are new, and return their predictions and `wanted` signals.
+
+        With any of those comes `novelty`.
+        """
+        fresh, resent = self._screen(frames)
         rows = np.empty((len(fresh), len(self._registrar.registry.questions)), np.float32)
         signals = {name: np.full_like(rows, np.nan) for name in wanted}
+        novelty = np.empty((len(fresh), 1), np.float32)
 
-        def learn(start: int, end: int) -> None:
-            rows[start:end] = self._learn(fresh[start:end], record=False)
+        def learn(batch: list[Frame], where: slice) -> None:
+            if wanted:
+                novelty[where, 0] = _novelty(self._learner.places, batch)
+            rows[where] = self._learn(batch, kept=0)
             if wanted:
                 given = self._learner.signals()
                 for name in signals.keys() & given:  # Bands may be of questions not yet live.
-                    signals[name][start:end] = self._registrar.order.arrange(given[name])
+                    signals[name][where] = self._registrar.order.arrange(given[name])
 
-        self._take_in(fresh, len(frames) - len(fresh), learn)
-        return rows, signals
+        self._take_in(fresh, resent, learn)
+        return rows, signals | {"novelty": np.broadcast_to(novelty, rows.shape)} if wanted else {}
 
-    def _screen(self, frames: list[Frame]) -> list[Frame]:
+    def require_idle(self, deed: str) -> None:
         if self._busy:
-            raise Conflict("a signal handler cannot feed frames in the middle of a list")
-        self._registrar.join_backfill()
-        return self._sequencer.screen(frames)
+            raise Conflict(f"a signal handler cannot {deed} in the middle of a list")
 
-    def _take_in(self, frames: list[Frame], resent: int, learn: Callable[[int, int], None]) -> None:
+    def _screen(self, frames: list[Frame]) -> tuple[list[Frame], Mapping[Robot, int]]:
+        """Return the frames that are new, and count the others by robot."""
+        self.require_idle("feed frames")
+        self._registrar.join_backfill()
+        fresh = self._streams.screen(frames)
+        if newcomers := self._streams.newcomers(fresh):
+            self._registrar.check_room_for(newcomers)
+        if len(fresh) == len(frames):
+            return fresh, {}
+        return fresh, Counter(frame.robot for frame in {*frames} - {*fresh})
+
+    def _take_in(
+        self,
+        frames: list[Frame],
+        resent: Mapping[Robot, int],
+        learn: Callable[[list[Frame], slice], None],
+    ) -> None:
         """Log the frames, all or none, and `learn` them in batches, between which handlers run."""
         if frames and self._store is not None:
             self._store.log.append(frames)
-        self._sequencer.resent += resent
-        self._busy, interruption = True, None
+        self._busy, interruption, done = True, None, 0
         try:
-            for start in range(0, len(frames), BATCH):
-                if start and interruption is None:
+            for batch in (frames,) if len(frames) == 1 else self._batches(frames):
+                if done and interruption is None:
                     interruption = self._let_handlers_run()
                 try:
-                    learn(start, start + BATCH)
+                    learn(batch, slice(done, done := done + len(batch)))
                 except Exception as error:
                     raise self._fail(error) from error
         finally:
             self._busy = False
+            for robot, count in resent.items():
+                self._streams.of(robot).resent += count
             if self._store is not None and self.stopped is None:
-                self._store.acknowledge(self._sequencer.position.step)
+                self._store.acknowledge(self._streams.step)
         if interruption is not None:
             raise interruption
+
+    def _batches(self, frames: list[Frame]) -> Iterator[list[Frame]]:
+        """A batch is one robot's, and ends where a study lands, so one study tells its novelty."""
+        for run in runs_of(frames):
+            start = 0
+            while start < len(run):
+                size = min(self._learner.room(), BATCH) if len(run) > 1 else 1
+                yield run[start : (start := start + size)]
 
     def _let_handlers_run(self) -> BaseException | None:
         """If one raises, the frames not yet learned leave the log, and the exception goes on.
@@ -115,7 +148,7 @@ class Intake:
         except BaseException as interruption:
             if self.stopped is None and self._store is not None:
                 try:
-                    self._store.log.cut_back(self._sequencer.position.step)
+                    self._store.log.cut_back(self._streams.step)
                 except StorageError:
                     return interruption
             raise
@@ -125,28 +158,38 @@ class Intake:
 
     def _fail(self, error: Exception) -> HordeError:
         """The learner is in an unknown state. Nothing more is taken in, and nothing is saved."""
-        step = self._sequencer.position.step
+        step = self._streams.step
         cause = str(error) if isinstance(error, HordeError) else repr(error)
         self.stopped = f"learning failed after step {step:,} ({cause}); start the horde again"
         if self._store is not None:
             self._store.give_up_after(step)
         return HordeError(self.stopped)
 
-    def _learn(self, frames: list[Frame], record: bool) -> Floats:
-        learner, history, order = self._learner, self.history, self._registrar.order
-        rows = learner.learn(frames)
+    def _learn(self, frames: list[Frame], kept: int) -> Floats:
+        """Learn one robot's frames. They go into its history, unless none are to be `kept`."""
+        learner, registrar = self._learner, self._registrar
+        places, rows = learner.places, learner.learn(frames)
         self._monitor.take(frames)
-        self._sequencer.accept(frames)
-        step = self._sequencer.position.step
-        self._registrar.bounds = None
-        if record:
-            signals = learner.signals()
-            history.record(step, frames, order, rows, signals)
-            if self._registrar.registry.roster.bands:
+        self._streams.accept(frames)
+        account, step = self._robots.account(frames[0].robot), frames[-1].step + 1
+        history, order = account.history, registrar.order
+        account.heard, account.bounds, account.novelty = time.monotonic(), None, None
+        if kept:
+            signals, novelty = learner.signals(), _novelty(places, frames)
+            history.record(step, frames, order, rows, signals, novelty, kept)
+            account.novelty = places, novelty.item(-1)
+            if registrar.registry.roster.bands:
                 newest = {key: signals[key][-1] for key in BOUNDS if key in signals}
-                self._registrar.keep_bounds(newest)
+                account.bounds = registrar.bounds_in(newest)
         if step >= history.next_sample:
-            history.sample(step, order, learner.measures())
+            measures = learner.measures(account.name)
+            history.sample(step, order, measures)
+            if len(self._robots) > 1:
+                self._robots.keep_measures(account, measures)
         arranged = order.arrange(rows)
-        self._registrar.predictions = arranged[-1].copy()
+        account.predictions = arranged[-1].copy()
         return arranged
+
+
+def _novelty(places: Places | None, frames: Sequence[Frame]) -> Floats:
+    return np.full(len(frames), np.nan, np.float32) if places is None else places.novelty_of(frames)

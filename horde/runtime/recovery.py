@@ -14,14 +14,16 @@ from horde.runtime.catch_up import CatchUp
 from horde.runtime.interrupts import let_through
 from horde.spec import Question, Spec
 from horde.spec.changes import Change
-from horde.store.catalogue import Catalogue, Removal, Row
+from horde.store.catalogue import Catalogue, Departure, Removal, Row
 from horde.store.folder import Base, Store
 from horde.store.log import CHUNK, FrameReader
 from horde.store.tally import BEGINNING
-from horde.stream.frames import Frame
-from horde.stream.sequence import RESEND_WINDOW, Sequencer
+from horde.stream.frames import Frame, runs_of
+from horde.stream.sequence import RESEND_WINDOW
+from horde.stream.streams import Streams
 
-Event = tuple[int, int, Part | Change | CatchUp | Removal | str]  # A text is a phase of a study.
+# With its revision and step. A text is a phase of a study.
+Event = tuple[int, int, Part | Change | CatchUp | Removal | Departure | str]
 
 
 def recover(
@@ -29,27 +31,27 @@ def recover(
     store: Store,
     rows: list[Row],
     learner: FrameLearner,
-    sequencer: Sequencer,
+    streams: Streams,
 ) -> None:
     """Restore all that was acknowledged, then open the folder for writing."""
     base = store.newest_sound_checkpoint(store.log.end)
     store.check_against_tally()
     mark = BEGINNING if base is None else base.mark
     if base is not None:
-        sequencer.position = base.position()
-    _recall(store, sequencer, mark.step)
+        streams.load(base.streams())
+    _recall(store, streams, mark.step)
     removals = store.catalogue.removals(mark.revision)
     recovery = Recovery(spec, store.catalogue, store.log, base, rows, removals, let_through)
-    recovery.run(learner, store.log.end, sequencer.accept)
+    recovery.run(learner, store.log.end, streams)
     store.open_for_writing(mark)
 
 
-def _recall(store: Store, sequencer: Sequencer, stop: int) -> None:
-    """Show the sequencer the frames that a robot might send again."""
+def _recall(store: Store, streams: Streams, stop: int) -> None:
+    """Show the streams the frames that a robot might send again."""
     log, whole = store.log, True
     for start in range(max(log.oldest, log.end - RESEND_WINDOW), stop, CHUNK):
         try:
-            sequencer.remember(next(log.read(start, min(start + CHUNK, stop))))
+            streams.remember(next(log.read(start, min(start + CHUNK, stop))))
         except StorageError:
             whole = False  # The checkpoint has all that was learned from them.
     if not whole:
@@ -89,6 +91,7 @@ class Recovery:
         self._base = base
         self._mark = BEGINNING if base is None else base.mark
         self._removals, self._studies = removals, catalogue.studies(self._mark.revision)
+        self._departures = catalogue.departures(self._mark.revision)
         live = [row for row in rows if row.joined is not None]
         # What a removed question was backfilled from may have left the log.
         oldest = log.bounds()[0]
@@ -104,15 +107,16 @@ class Recovery:
         self,
         learner: FrameLearner,
         until: int,
-        on_frames: Callable[[list[Frame]], None] = lambda frames: None,
+        streams: Streams | None = None,
     ) -> None:
         """Fill an empty learner with the state after `until` frames."""
         step = self._mark.step
 
         def advance(stop: int) -> None:
-            for frames in self._read(step, stop):
+            for frames in (run for chunk in self._read(step, stop) for run in runs_of(chunk)):
                 learner.learn(frames)
-                on_frames(frames)
+                if streams:
+                    streams.accept(frames)
 
         # A part was saved before any change of the same step.
         logged = sorted(self._events(), key=lambda event: event[0])
@@ -126,6 +130,10 @@ class Recovery:
                 learner.change(event)
             elif isinstance(event, Removal):
                 learner.remove([row.question.name for row in event.rows])
+            elif isinstance(event, Departure):
+                learner.remove_robot(event.robot)
+                if streams:
+                    streams.remove(event.robot)
             elif isinstance(event, str):
                 learner.study(event)
             else:
@@ -155,6 +163,7 @@ class Recovery:
         yield from ((each.revision, each.step, each.change) for each in self._changes)
         yield from ((each.revision, each.step, each) for each in self._removals)
         yield from self._studies
+        yield from self._departures
         later = (row for row in self._rows if row.revision > self._mark.revision)
         for (revision, joined, born), group in groupby(later, _arrival):
             assert joined is not None

@@ -1,13 +1,13 @@
 """Questions come, go and change here, so that log, learner, backfill and registry stay agreed."""
 
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from typing import Any
 
 import numpy as np
 
 from horde.errors import Conflict, InvalidInput, OverBudget
 from horde.learners.intervals.tracker import INTERVAL_BYTES
-from horde.learners.protocol import BOUNDS, Arrays, Floats, FrameLearner
+from horde.learners.protocol import BOUNDS, LAND, Arrays, Floats, FrameLearner
 from horde.questions.order import Order
 from horde.questions.registry import Registry
 from horde.questions.slices import slices
@@ -19,12 +19,14 @@ from horde.spec import Question, Spec, check_references
 from horde.spec.changes import Change
 from horde.store.catalogue import Row
 from horde.store.folder import Store
+from horde.stream.frames import Robot
+from horde.stream.streams import Streams
 
 Added = dict[str, list[str]]
 
 
 class Registrar:
-    """Every change is checked, then logged, and only then made. `step` returns the stream's."""
+    """Every change is checked, then logged, and only then made."""
 
     def __init__(
         self,
@@ -32,15 +34,16 @@ class Registrar:
         learner: FrameLearner,
         store: Store | None,
         budget: Budget,
-        step: Callable[[], int],
+        streams: Streams,
     ) -> None:
         self.registry = Registry()
-        self.backfill = Backfill(spec, store, step)
+        self.backfill = Backfill(spec, store, lambda: streams.step)
         self.notes: dict[str, str] = {}  # On those backfilled from only part of the log.
         self._learner = learner
         self._store = store
         self._budget = budget
-        self._step = step
+        self._streams = streams
+        self.version = 0  # It rises whenever answers may have changed without a frame.
         self._adding = False
         self._next_serial = 0 if store is None else store.catalogue.published
         self._held = np.empty(0, np.int64)  # The serial number in each of the learner's columns.
@@ -51,13 +54,12 @@ class Registrar:
         gained = map(self.registry.serials.__getitem__, self._learner.names[len(self._held) :])
         self._held = np.append(self._held, np.fromiter(gained, np.int64))
         self.order = Order(self.registry.roster.serials, self._held)
-        self.predictions: Floats | None = None  # The latest in that order, if they still hold.
-        self.bounds: Floats | None = None  # Likewise, as [low or high, question].
+        self.version += 1
 
-    def keep_bounds(self, latest: Arrays) -> None:
-        """Take the learner's BOUNDS. It has none if all that ask are still backfilling."""
+    def bounds_in(self, latest: Arrays) -> Floats:
+        """Return the learner's BOUNDS in order. It has none if all that ask are backfilling."""
         none = np.full(len(self._held), np.nan, np.float32)
-        self.bounds = self.order.arrange(np.array([latest.get(key, none) for key in BOUNDS]))
+        return self.order.arrange(np.array([latest.get(key, none) for key in BOUNDS]))
 
     def restore(self, rows: list[Row]) -> None:
         """Register the stored questions, of which the learner already holds the live ones."""
@@ -72,13 +74,13 @@ class Registrar:
         return {"used": used, "budget": self._budget.limit}
 
     def check_budget(self, cost: int, new: Sequence[Question], backfill: bool = False) -> None:
-        cost += band_bytes(sum(question.interval is not None for question in new))
+        cost += band_bytes(sum(each.interval is not None for each in new) * self._budget.robots)
         self._budget.check(
             self._weight_bytes(), len(self.registry.questions), cost, len(new), backfill
         )
 
     def _weight_bytes(self) -> int:
-        bands = band_bytes(self.registry.roster.bands)
+        bands = band_bytes(self.registry.roster.bands * self._budget.robots)
         return self._learner.memory + self.backfill.reserved + bands
 
     def add(
@@ -153,7 +155,7 @@ class Registrar:
 
     def _birth(self, start: Start, backfill: bool) -> int:
         store = self._store
-        return max(store.log.oldest, start.step) if store and backfill else self._step()
+        return max(store.log.oldest, start.step) if store and backfill else self._streams.step
 
     def _by_start(self, questions: list[Question], backfill: bool) -> dict[Start, list[Question]]:
         if self._store is None or not backfill:
@@ -195,13 +197,14 @@ class Registrar:
         if any(each.traits.learner == "lstd" for each in moved):
             self._budget.require_room(self._weight_bytes(), len(self.registry.questions))
         if bands := sum(bool(each.after.interval and not each.before.interval) for each in changes):
+            bands *= self._budget.robots
             cost = bands * INTERVAL_BYTES + band_bytes(bands)
             self._budget.check_bands(self._weight_bytes(), len(self.registry.questions), cost)
         if self._store is not None and changes:
-            self._store.catalogue.change(changes, self.registry.serials, self._step())
+            self._store.catalogue.change(changes, self.registry.serials, self._streams.step)
         for change in changes:
             self._learner.change(change)
-            self.predictions = self.bounds = None
+            self.version += 1
         self.registry.replace([change.after for change in changes])
 
     def remove(self, names: Collection[str]) -> None:
@@ -209,7 +212,7 @@ class Registrar:
         self.registry.check_removal(names)
         serials = [self.registry.serials[name] for name in names]
         if self._store is not None:
-            self._store.catalogue.remove(serials, self._step())
+            self._store.catalogue.remove(serials, self._streams.step)
         self._learner.remove([name for name in names if name not in self.backfill])
         self.backfill.drop(names)
         self.registry.remove(names)
@@ -221,14 +224,26 @@ class Registrar:
     def study(self, phase: str) -> dict[str, Any]:
         """A study that was asked for is logged, since recovery must repeat it at the same step."""
         if self._store is not None:
-            self._store.catalogue.note_study(phase, self._step())
+            self._store.catalogue.note_study(phase, self._streams.step)
+        self.version += phase == LAND
         return self._learner.study(phase)
+
+    def check_room_for(self, newcomers: Collection[Robot]) -> None:
+        cost, questions = self._learner.cost_of_robots(newcomers), len(self.registry.questions)
+        self._budget.check_robots(self._weight_bytes(), questions, cost, len(newcomers))
+
+    def remove_robot(self, robot: Robot) -> None:
+        if self._store is not None:
+            self._store.catalogue.note_departure(robot, self._streams.step)
+        self._learner.remove_robot(robot)
+        self._streams.remove(robot)
+        self.version += 1
 
     def join_backfill(self) -> None:
         """Let in a job that has caught up, if there is one."""
         if self.backfill.ready is None or self._adding:
             return
-        if self.backfill.join(self._learner, self._step(), self.registry.serials):
+        if self.backfill.join(self._learner, self._streams.step, self.registry.serials):
             self._map_order()
 
     def require_live(self, name: str) -> None:

@@ -16,7 +16,7 @@ from horde.spec.changes import Change
 from horde.store.catalogue import Row
 from horde.store.folder import Store
 from horde.store.model_file import ModelFile
-from horde.stream.sequence import Sequencer
+from horde.stream.streams import Streams
 
 if TYPE_CHECKING:
     from horde.shards import Shards
@@ -30,7 +30,7 @@ class Startup:
     store: Store | None
     shards: "Shards | None"
     learner: FrameLearner
-    sequencer: Sequencer
+    streams: Streams
     registrar: Registrar
     monitor: Monitor
     add: Callable[[Sequence[Question]], object]
@@ -49,7 +49,8 @@ class Startup:
     def freeze_all(self, frozen: bool) -> None:
         if frozen:
             self.wait_for_backfill()
-        statuses = zip(self.learner.names, self.learner.measures()["status"], strict=True)
+        measures = self.learner.measures(self.streams.latest)
+        statuses = zip(self.learner.names, measures["status"], strict=True)
         others = (
             name for name, status in statuses if (STATUSES[int(status)] == "frozen") != frozen
         )
@@ -67,7 +68,7 @@ class Startup:
             self.store.begin_with(model, rows)
             self.store.catalogue.adopt_questions()
             self._rebuild_lost_shards(self.store)
-            self.monitor.recall()
+            self.monitor.recall(self.streams.robots)
 
     def _resume(self, store: Store) -> None:
         """Go on from where the folder left off, then follow what has changed in the spec."""
@@ -80,10 +81,10 @@ class Startup:
 
     @held
     def _recover(self, store: Store, stored: list[Row], edits: Edits) -> None:
-        recover(self.spec, store, stored, self.learner, self.sequencer)
+        recover(self.spec, store, stored, self.learner, self.streams)
         self._rebuild_lost_shards(store)
         self.registrar.restore(stored)
-        self.monitor.recall()
+        self.monitor.recall(self.streams.robots)
         needed = {change.after.name for change in edits.changes}
         needed.update(other for question in edits.added for other in question.refers)
         if any(name in self.registrar.backfill for name in needed):
@@ -95,5 +96,5 @@ class Startup:
     def _rebuild_lost_shards(self, store: Store) -> None:
         if self.shards:
             self.shards.on_loss = lambda new, names: rebuild(
-                self.spec, store, new, names, self.sequencer.position.step
+                self.spec, store, new, names, self.streams.step
             )

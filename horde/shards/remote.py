@@ -12,7 +12,7 @@ from horde.errors import HordeError
 from horde.learners.protocol import Arrays, Part
 from horde.shards.worker import Worker
 from horde.spec import Change, Question, Spec
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot
 
 # Ray's own restarts would bring an actor back empty, so the owner does that instead. Shards
 # reserve no CPUs, or asking for more than a cluster has would wait for ever.
@@ -74,6 +74,9 @@ class Remote:
 
     def change(self, change: Change) -> None:
         result(self.send("change", change))
+
+    def remove_robot(self, robot: Robot) -> None:
+        result(self.send("remove_robot", robot))
 
     def study(self, phase: str) -> None:
         result(self.send("study", phase))

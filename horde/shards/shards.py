@@ -10,7 +10,7 @@ import numpy as np
 import ray
 from numpy.typing import NDArray
 
-from horde.learners.local import LocalLearner
+from horde.learners.fleet import Fleet
 from horde.learners.partition import JoinedSnapshot, positions
 from horde.learners.protocol import ASK, BOUNDS, SIGNALS, Arrays, Floats, FrameLearner, Part
 from horde.resources import usable_cores
@@ -18,7 +18,7 @@ from horde.shards.cluster import cluster
 from horde.shards.placement import Move, Placement
 from horde.shards.remote import Remote, RemoteSnapshot, ShardLost, pack, result
 from horde.spec import Change, Question, Spec
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot
 from horde.study.places import Places
 
 ATTEMPTS = 3
@@ -38,7 +38,7 @@ class Shards:
         self.on_loss: Callable[[FrameLearner, Collection[str]], None] | None = None
         self._spec = replace(spec, questions=[])
         self._threads = threads
-        self._estimator = LocalLearner(self._spec)
+        self._estimator = Fleet(self._spec)
         self._rebuilt = 0
         self._places: list[Places | None] = []  # By shard, or empty if they may have changed.
         self._signals: dict[str, Floats] = {}
@@ -124,7 +124,14 @@ class Shards:
         return sum(self._all(lambda remote, _: remote.actor.memory.remote()))
 
     def cost(self, questions: Sequence[Question]) -> int:
-        return self._estimator.cost(questions)
+        robots: int = self._ask([0], lambda remote, _: remote.actor.robots.remote())[0]
+        return self._estimator.cost(questions, robots)
+
+    def cost_of_robots(self, robots: Collection[Robot]) -> int:
+        return sum(self._all(lambda remote, _: remote.send("cost_of_robots", robots)))
+
+    def remove_robot(self, robot: Robot) -> None:
+        self._all(lambda remote, _: remote.send("remove_robot", robot))
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         moves, arrivals = self._placement.plan(questions)
@@ -178,17 +185,19 @@ class Shards:
 
     # Reading
 
-    def measures(self) -> dict[str, NDArray[Any]]:
-        return self._merge(self._all(lambda remote, _: remote.send("measures")))
+    def measures(self, robot: Robot = None) -> dict[str, NDArray[Any]]:
+        return self._merge(self._all(lambda remote, _: remote.send("measures", robot)))
 
-    def answer(self, names: Sequence[str], coming: Sequence[Frame] | None = None) -> Floats:
-        return self._values("answer", names, coming)
+    def answer(
+        self, names: Sequence[str], coming: Sequence[Frame] | None = None, robot: Robot = None
+    ) -> Floats:
+        return self._values("answer", names, coming, robot)
 
-    def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
-        return self._values("suppose", names, frames)
+    def suppose(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
+        return self._values("suppose", names, frames, robot)
 
-    def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
-        return self._values("spreads", names, frames)
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
+        return self._values("spreads", names, frames, robot)
 
     @property
     def places(self) -> Places | None:
@@ -198,31 +207,41 @@ class Shards:
             self._places = list(map(pickle.loads, packed))
         return next(filter(None, self._places), None)
 
+    def room(self) -> int:
+        rooms: list[int] = self._all(lambda remote, _: remote.send("room"))
+        return min(rooms)
+
     def study(self, phase: str) -> dict[str, Any]:
         states = self._all(lambda remote, _: remote.send("study", phase))
         if phase != ASK:
             self._places = []
-        behind = [each["behind"] for each in states if each["behind"] is not None]
+
+        def known(key: str) -> list[Any]:
+            return [each[key] for each in states if each[key] is not None]
+
         return {
-            "remembered": states[0]["remembered"],
-            "behind": max(behind, default=None),
-            "running": any(each["running"] for each in states),
-            "ready": all(each["ready"] for each in states),
-            "failure": next((each["failure"] for each in states if each["failure"]), None),
+            **states[0],
+            "age": max(known("age"), default=None),
+            "progress": min(known("progress"), default=None),
+            "odd": [robot for odd in known("odd") for robot in odd],
+            "behind": max(known("behind"), default=None),
+            "running": any(known("running")),
+            "ready": all(known("ready")),
+            "failure": next(iter(known("failure")), None),
         }
 
-    def _values(self, method: str, names: Sequence[str], frame: Sequence[Frame] | None) -> Floats:
-        replies, order = self._about(names, lambda remote, own: remote.send(method, own, frame))
+    def _values(self, method: str, names: Sequence[str], *rest: object) -> Floats:
+        replies, order = self._about(names, lambda remote, own: remote.send(method, own, *rest))
         values: Floats = np.concatenate(replies, axis=-2)[..., order, :]
         return values
 
-    def describe(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        replies, order = self._about(names, lambda remote, own: remote.send("describe", own))
+    def describe(self, names: Sequence[str], robot: Robot = None) -> list[dict[str, Any]]:
+        replies, order = self._about(names, lambda remote, own: remote.send("describe", own, robot))
         described = [each for reply in replies for each in reply]
         return [described[position] for position in order]
 
-    def weights(self, name: str) -> Floats:
-        return np.array(self._one(name, "weights", name))
+    def weights(self, name: str, robot: Robot = None) -> Floats:
+        return np.array(self._one(name, "weights", name, robot))
 
     # Saving and loading
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from horde.learners.local import LocalLearner
+from horde.learners.fleet import Fleet
 from horde.learners.protocol import BOUNDS, SIGNALS, Arrays, Part, Snapshot
 from horde.learners.warm_up import warm_up
 from horde.spec import Question, Spec
@@ -24,7 +24,7 @@ class Resident(NamedTuple):
 class Worker:
     def __init__(self, spec: Spec, threads: int) -> None:
         warm_up()
-        self._learner = LocalLearner(spec, threads)
+        self._learner = Fleet(spec, threads)
         self._next = 0
         self._reply: tuple[NDArray[np.float32], bool] | None = None
         self._saving: tuple[Snapshot, Iterator[Part]] | None = None
@@ -59,6 +59,9 @@ class Worker:
 
     def names(self) -> list[str]:
         return self._learner.names
+
+    def robots(self) -> int:
+        return len(self._learner.robots)
 
     def memory(self) -> int:
         return self._learner.memory

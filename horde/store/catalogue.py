@@ -27,9 +27,10 @@ from horde.store.specs import (
     stored_specs,
     stream_of,
 )
+from horde.stream.frames import Robot
 
 NOT_YET = 2**62  # The revision at which a question that is still backfilling went live.
-_REMOVAL, _STUDY = -1, -2  # In place of a serial number, among the changes.
+_REMOVAL, _STUDY, _DEPARTURE = -1, -2, -3  # In place of a serial number, among the changes.
 
 
 class Row(NamedTuple):
@@ -53,6 +54,12 @@ class Removal(NamedTuple):
     revision: int
     step: int
     rows: list[Row]
+
+
+class Departure(NamedTuple):
+    """A robot was removed."""
+
+    robot: Robot
 
 
 def read_rows(
@@ -150,6 +157,12 @@ class Catalogue:
     def studies(self, after: int) -> list[tuple[int, int, str]]:
         """Return the revision, step and phase of what `note_study` has logged since a revision."""
         return self._events(_STUDY, after)
+
+    def departures(self, after: int) -> list[tuple[int, int, Departure]]:
+        return [
+            (revision, step, Departure(robot))
+            for revision, step, robot in self._events(_DEPARTURE, after)
+        ]
 
     def _events(self, kind: int, after: int) -> list[tuple[int, int, Any]]:
         records = self._database.query(
@@ -258,6 +271,9 @@ class Catalogue:
 
     def note_study(self, phase: str, step: int) -> None:
         self._write(self._event(_STUDY, step, phase))
+
+    def note_departure(self, robot: Robot, step: int) -> None:
+        self._write(self._event(_DEPARTURE, step, robot))
 
     def _event(self, kind: int, step: int, body: object) -> tuple[str, list[tuple[object, ...]]]:
         return "INSERT INTO changes VALUES (?, ?, ?, ?)", [

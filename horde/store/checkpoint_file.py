@@ -1,4 +1,4 @@
-"""One checkpoint: an `archive` of a learner's snapshot, and of where the stream stood."""
+"""One checkpoint: an `archive` of a learner's snapshot, and of where the streams stood."""
 
 import json
 import zipfile
@@ -9,8 +9,8 @@ from typing import Any
 from horde.learners.protocol import Arrays, Part, Snapshot
 from horde.store.archive import MANIFEST, ArchiveWriter, check_sum, read_arrays, read_parts
 from horde.store.database import FORMAT, too_new
+from horde.store.migrations import current_context, current_streams
 from horde.store.tally import Mark
-from horde.stream.sequence import Position
 
 
 def write(path: Path, header: Mapping[str, Any], snapshot: Snapshot) -> int:
@@ -42,16 +42,16 @@ class CheckpointFile:
             raise ValueError(f"{path.name} cannot be read ({error})") from error
         if self.manifest["format"] > FORMAT:
             raise too_new(path.parent, self.manifest["format"])
-        self.mark = Mark(self.manifest["position"]["step"], self.manifest["revision"])
+        self.mark = Mark(self.streams()["step"], self.manifest["revision"])
         later = {self.mark.step + part["after"] for part in self.manifest["parts"]}
         self.steps = sorted({self.mark.step, *later})  # Those at which its parts were saved.
 
-    def position(self) -> Position:
-        return Position(**self.manifest["position"])
+    def streams(self) -> dict[str, Any]:
+        return current_streams(self.manifest)
 
     def context(self) -> Arrays:
         with zipfile.ZipFile(self._path) as archive:
-            return read_arrays(archive, self.manifest["context"])
+            return current_context(read_arrays(archive, self.manifest["context"]))
 
     def parts(self, names: set[str]) -> Iterator[Part]:
         with zipfile.ZipFile(self._path) as archive:

@@ -12,7 +12,7 @@ from horde.errors import StorageError
 from horde.store.system import sync_path
 from horde.store.tally import BEGINNING, Mark, Tally
 
-FORMAT = 3
+FORMAT = 4
 APPLICATION_ID = int.from_bytes(b"HORD")
 FILE = "horde.db"
 WAL, SHM = f"{FILE}-wal", f"{FILE}-shm"

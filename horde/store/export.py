@@ -18,7 +18,7 @@ from horde.store.folder import ORIGIN
 from horde.store.log import FrameReader
 from horde.store.specs import StoredSpec, stored_specs
 from horde.store.tally import Mark, Tally
-from horde.stream.frames import FrameChecker
+from horde.stream.frames import FrameChecker, Robot
 
 
 def recorded_frames(
@@ -111,8 +111,11 @@ def _frames(
 ) -> Iterator[dict[str, Any]]:
     with resources:
         for before, span in zip([None, *spans], spans, strict=False):
-            is_cut = before is not None and before.stop != span.start
+            # The robots whose frames have gone on since a gap.
+            joined: set[Robot] | None = set() if before and before.stop != span.start else None
             for frames in reader.read(span.start, span.stop):
                 for frame in frames:
-                    frame.reset, is_cut = frame.first or is_cut, False
+                    frame.reset = frame.first or (joined is not None and frame.robot not in joined)
+                    if joined is not None:
+                        joined.add(frame.robot)
                     yield checker.to_dict(frame)

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from horde.errors import HordeError, StorageError
@@ -22,7 +21,7 @@ from horde.store.model_file import ModelFile
 from horde.store.specs import check_stream
 from horde.store.system import lock_folder, sync_path
 from horde.store.tally import BEGINNING, Mark
-from horde.stream.sequence import Position
+from horde.stream.streams import Streams
 
 ORIGIN = "origin.model"  # A copy of the model that the folder began with, if it did.
 
@@ -196,7 +195,7 @@ class Store:
         self._due_at_time = time.monotonic() + self._every
         self._due_at_size = self.log.written + self.log.limit // 6
 
-    def begin_checkpoint(self, snapshot: Callable[[], Snapshot], position: Position) -> Outcome:
+    def begin_checkpoint(self, snapshot: Callable[[], Snapshot], streams: Streams) -> Outcome:
         """Start one now; or, while one is being written, when the owner next finds it due."""
         self.database.require_files()
         if self._requested is None:
@@ -207,12 +206,12 @@ class Store:
             self.checkpoint_soon()
             return outcome
         self._note_checkpoint()
-        mark = Mark(position.step, self.catalogue.revision)
+        mark = Mark(streams.step, self.catalogue.revision)
         if mark == self.checkpoints.newest and (self.folder / mark.file).exists():
             outcome.set_result(self.checkpoints.describe(mark))
         else:
             header = {"folder": self.catalogue.id, "revision": mark.revision}
-            header["position"] = asdict(position)
+            header["streams"] = streams.saved()
             since = self._unsaved_since()
             self.checkpoints.begin(mark, header, snapshot(), outcome)
             self._begun, self._unsaved_before, self._unsaved_after = mark, since, None

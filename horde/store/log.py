@@ -1,4 +1,4 @@
-"""The accepted frames, in order. A frame's `step` is the number of frames before it."""
+"""The accepted frames, in order. A frame's step here counts all robots' frames before it."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -91,7 +91,7 @@ class Log(FrameReader):
 
     def append(self, frames: Sequence[Frame]) -> None:
         """Add frames, all or none."""
-        rows = [(step, encode_frame(frame)) for step, frame in enumerate(frames, self.end)]
+        rows = [(step, encode_frame(frame, step)) for step, frame in enumerate(frames, self.end)]
         size = sum([len(body) for _, body in rows])
         if self.written + size >= self._next_trim:
             self._trim(size)

@@ -55,6 +55,22 @@ def current_part(stored: Mapping[str, Any]) -> Part:
     return part
 
 
+def current_streams(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Up to format 3, a checkpoint had the `position` of one robot, without a name."""
+    if "streams" in manifest:
+        return dict(manifest["streams"])
+    position = manifest["position"]
+    robots = [[None, position]] if position["step"] else []
+    return {"step": position["step"], "robots": robots, "latest": None}
+
+
+def current_context(stored: dict[str, Any]) -> dict[str, Any]:
+    """Likewise for its context."""
+    unnamed, sent = np.array([""]), np.array([stored.get("memory.step", 0)])
+    of_memory = {"memory.robots": unnamed} if "memory.step" in stored else {}
+    return {"fleet.robots": unnamed, "fleet.sent": sent, **of_memory, **stored}
+
+
 def current_question(stored: dict[str, Any]) -> dict[str, Any]:
     """Return a stored question as it would be asked today.
 

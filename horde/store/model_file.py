@@ -36,9 +36,8 @@ from horde.store.catalogue import parse_stored, stored_form
 from horde.store.specs import first_spec_numbers, stored_spec, stream_of
 from horde.store.tally import Mark
 from horde.store.whole_file import whole_file
-from horde.stream.sequence import Position
 
-FORMAT = 2
+FORMAT = 3
 SUFFIX = ".horde"
 
 _SIGNATURE = "horde-model"  # The first member, which holds the format's number.
@@ -209,8 +208,8 @@ class ModelFile:
                 return saved
             return Normal.restored(saved, read_arrays(archive, saved["arrays"]))
 
-    def position(self) -> Position:
-        return Position()
+    def streams(self) -> dict[str, Any]:
+        return {"step": 0, "robots": [], "latest": None}
 
     def context(self) -> Arrays:
         return {}

@@ -31,11 +31,13 @@ def decode_json(record: object, folder: Path, what: str) -> Any:
     return json.loads(unseal(record, folder, what))
 
 
-def encode_frame(frame: Frame) -> bytes:
+def encode_frame(frame: Frame, step: int) -> bytes:
+    """`step` is its place in the log, which is also its own if no other robot has sent."""
     values = _encode_values(frame.stored)
     indices = [None if at is None else at.astype("<i4").tobytes() for at in frame.indices]
     said = (frame.action, frame.prob, frame.time, frame.seq, frame.run, frame.reset, frame.terminal)
-    fields = (values, indices, *said, frame.first, frame.dt, *frame.command)
+    sender = () if frame.robot is None and frame.step == step else ((frame.robot, frame.step),)
+    fields = (values, indices, *said, frame.first, frame.dt, *frame.command, *sender)
     return seal(msgpack.packb(fields, unicode_errors="surrogatepass"))
 
 
@@ -44,6 +46,7 @@ def decode_frame(record: object, folder: Path, step: int) -> Frame:
     values, indices, action, prob, time, seq, run, reset, terminal, first, dt, *command = (
         msgpack.unpackb(body, unicode_errors="surrogatepass")
     )
+    robot, step = command.pop() if command and type(command[-1]) is list else (None, step)
     return Frame(
         stored=_decode_values(values),
         indices=tuple(None if at is None else _array(at, "<i4") for at in indices),
@@ -57,6 +60,8 @@ def decode_frame(record: object, folder: Path, step: int) -> Frame:
         first=first,
         dt=dt,
         command=tuple(command),
+        robot=robot,
+        step=step,
     )
 
 

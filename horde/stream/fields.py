@@ -18,6 +18,7 @@ FIELDS = {
     "time": optional("number", "Seconds. A pause or a step backwards acts as `reset`."),
     "reset": optional("boolean", "This is a first frame."),
     "terminal": optional("boolean", "The episode ends at this frame."),
+    "robot": optional("string", "Which of several machines it is from."),
 }
 
 

@@ -2,7 +2,7 @@
 
 import array
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ _FLOATS = (float, np.floating)
 _LISTS = (list, tuple, array.array)
 _REAL = (float, int, np.floating, np.integer, np.bool_)
 
+
+Robot = str | None  # A robot's name, if it has one.
 
 TAKEN = 1  # See `spec.steering`.
 
@@ -53,7 +55,7 @@ class Frame:
     # A continuous action's parts, and `action` is then TAKEN. In a frame that is only supposed,
     # `action` is −1 and they are of the action to follow.
     command: tuple[float, ...] = ()
-    robot: str | None = None
+    robot: Robot = None
     step: int = 0  # How many frames its robot sent before it. The sequence fills this in too.
 
     @property
@@ -64,6 +66,18 @@ class Frame:
         values = np.full(self.stored.width, np.nan)
         values[self.stored.places] = self.stored.numbers
         return values
+
+
+def runs_of(frames: Sequence[Frame]) -> Iterator[list[Frame]]:
+    """Cut frames wherever the robot changes, or a new one has taken its name."""
+    run: list[Frame] = []
+    for frame in frames:
+        if run and (frame.robot != run[0].robot or not frame.step):
+            yield run
+            run = []
+        run.append(frame)
+    if run:
+        yield run
 
 
 class FrameChecker:
@@ -94,7 +108,7 @@ class FrameChecker:
             checks.mapping("frame", raw, FIELDS)
         values, indices = self._observe(raw.get("obs"))
         action, prob, time = raw.get("action"), raw.get("prob"), raw.get("time")
-        seq, run = raw.get("seq"), raw.get("run")
+        seq, run, robot = raw.get("seq"), raw.get("run"), raw.get("robot")
         reset = _flag("reset", raw.get("reset"))
         code, command = (-1, ()) if action is None else self.check_action(action)
         prob = math.nan if prob is None else _prob(prob)
@@ -111,6 +125,7 @@ class FrameChecker:
             reset,
             self._dt,
             command,
+            None if robot is None else str(checks.label("robot", robot)),
         )
 
     def check_action(self, value: object) -> tuple[int, tuple[float, ...]]:
@@ -141,6 +156,7 @@ class FrameChecker:
             "time": frame.time,
             "reset": frame.reset or None,
             "terminal": frame.terminal or None,
+            "robot": frame.robot,
         }
         return {name: value for name, value in fields.items() if value is not None}
 

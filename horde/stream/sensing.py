@@ -22,7 +22,7 @@ from horde.schema.sensors import Layout
 from horde.spec import Question, Spec, Weights, load_spec
 from horde.spec.references import in_dependency_order
 from horde.stream.angles import AngleColumns
-from horde.stream.frames import Frame, FrameChecker
+from horde.stream.frames import Frame, FrameChecker, Robot
 
 __all__ = ["FeatureSet", "Reading", "Sensing", "Wiring", "warm_up"]
 
@@ -81,8 +81,8 @@ class Sensing:
     time, except those that feed on pred(), which count as written in place.
     """
 
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
+    def __init__(self, spec: Spec, robot: Robot = None) -> None:
+        self.spec, self.robot = spec, robot
         self.sets: list[FeatureSet] = []
         self.wirings: dict[str, Wiring] = {}
         self.continuous = bool(spec.parts)

@@ -9,6 +9,7 @@ from horde.errors import OutOfSequence
 from horde.spec import Spec
 from horde.stream.exploration import Exploration
 from horde.stream.frames import Frame
+from horde.stream.interleaving import Interleaving
 from horde.stream.timing import NO_LEAD, Intervals, Lead, RateMeter
 
 RESEND_WINDOW = 32_768
@@ -18,7 +19,8 @@ NAMELESS_REWIND = 16
 CUTS_IN_A_ROW = 5  # So many are no accident, and the user is told their cause.
 
 _ADVICE = {
-    "run": "each names another `run`; keep one name until the robot's program restarts",
+    "run": "each names another `run`; keep one name until the robot's program restarts, and tell "
+    "several machines apart by `robot`",
     "terminal": "each follows one that says `terminal`; say it only at an episode's end",
     "reset": "each says `reset`; say it only at an episode's start",
     "time_backwards": "`time` runs backwards; send the frames from the oldest to the newest",
@@ -82,16 +84,18 @@ class Sequencer:
         self.last: Frame | None = None
         self.exploration = Exploration(spec.parts)
         self.resent = 0
+        self.window: int | None = None  # Its share of RESEND_WINDOW, if there are other robots.
         self._spec = spec
         self._intervals = Intervals(spec)
         self._meter = RateMeter(spec)
         self._seen: OrderedDict[Key, int] = OrderedDict()
+        self._interleaving = Interleaving()
         self._cuts_in_a_row = 0
         self._last_cut = ""
         self._warned = False
 
     def screen(self, frames: Sequence[Frame]) -> list[Frame]:
-        """Return the frames not seen before, with `first`, `dt` and `run` filled in."""
+        """Return the frames not seen before, with `first`, `dt`, `run` and `step` filled in."""
         single = len(frames) == 1
         position = self.position if single else replace(self.position)
         earlier: dict[Key, Frame] = {}
@@ -104,7 +108,7 @@ class Sequencer:
                     continue
                 earlier[key] = frame
             cut, dt, lead = position.way_to(frame, self._intervals)
-            frame.first = not position.step or cut is not None
+            frame.first, frame.step = not position.step or cut is not None, position.step
             if not frame.first and dt is not None:
                 frame.dt = dt
             fresh.append(frame)
@@ -127,6 +131,10 @@ class Sequencer:
             return True
         if run != position.run or seq >= position.next_seq:
             return False
+        # In a fleet, frames are soon forgotten. A restart under the same `run` shows at 0.
+        forgotten = known is None and self.window is not None and run is not None
+        if forgotten and max(position.next_seq - RESEND_WINDOW, 1) <= seq:
+            return True
         reason = "a different frame" if known is not None and not rewound else "an old number"
         raise OutOfSequence(
             f"seq: {seq} is {reason}, and the next is {self.position.next_seq}. Go on from there, "
@@ -174,20 +182,24 @@ class Sequencer:
         return _ADVICE[cause]
 
     def stall(self) -> str | None:
-        """Say why nothing is being learned, if a cut comes before every frame."""
+        """Say why nothing is being learned: a cut comes before every frame, or should."""
         if self._cuts_in_a_row < CUTS_IN_A_ROW:
-            return None
+            return self._interleaving.note()
         return f"nothing was learned from the last {self._cuts_in_a_row:,} frames: {self._last_cut}"
 
     def remember(self, frames: Iterable[Frame]) -> None:
         """Take note of accepted frames, so as to know them when they come again."""
         for frame in frames:
+            if frame.robot is None:
+                self._interleaving.add(frame)
+            if not frame.step:  # Any before it were of a robot that has been removed.
+                self._seen.clear()
             if frame.command and not frame.first and self.last is not None:
                 self.exploration.note(self.last, frame)
             self.last = frame
             if frame.seq is not None:
                 self._seen[frame.run, frame.seq] = _fingerprint(frame)
-                if len(self._seen) > RESEND_WINDOW:
+                while len(self._seen) > (self.window or RESEND_WINDOW):
                     self._seen.popitem(last=False)
 
     def measured_rate_hz(self) -> float | None:

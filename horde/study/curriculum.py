@@ -98,6 +98,7 @@ class Findings:
     places: Places | None
     fading: Doubles  # [mark, 2]: frames before a step weigh so much, unless an earlier mark says.
     familiar: bool = True  # The memory covers the places from before.
+    odd: frozenset[int] = frozenset()  # The streams of which frames were left out.
 
 
 def faded(past: Recollection, fading: Doubles) -> Recollection:
@@ -130,7 +131,7 @@ def study(
     foreign = any(task.before and task.before.step <= 0 for task in tasks)
     familiar = not foreign or before.places is None or is_familiar(past, before.places)
     places = fit_places(past, before.places, since) if familiar else before.places
-    return Findings(lessons, places, fading, familiar)
+    return Findings(lessons, places, fading, familiar, shelf.odd_streams)
 
 
 def has_changed(past: Recollection, since: int) -> bool:

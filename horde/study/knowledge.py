@@ -2,24 +2,27 @@
 
 A study begins at one step and *lands* at a later one, and both follow from the frames and the
 questions alone. The gap is SLACK times what the study should take, so a robot in real time finds it
-done, and studies take a small share of a core. A faster caller waits at the landing.
+done, and studies take a small share of a core. A faster caller waits at the landing. Steps count
+the frames of all robots, so the gap is as many times longer as there are robots that send.
 """
 
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from horde.spec import Change, Question, Spec
+from horde.stream.frames import Robot
 from horde.study import curriculum
 from horde.study.arrays import Array, Doubles, Named, prefixed, shaped, under
-from horde.study.basis import CHANNELS, Basis, longest_period
+from horde.study.basis import CHANNELS, Basis
 from horde.study.curriculum import FITTERS, STUDIES, Findings, faded
 from horde.study.kernels import CYCLE, TRENDS
 from horde.study.lesson import FORECAST, VALUES, Course, Fitter, Lesson, course_of
@@ -39,7 +42,7 @@ SOON = {FORECAST: 256, VALUES: 16}  # Frames from a question's arrival to its fi
 PRIMING_FRAMES, PRIMED_OPTIONS = 4096, 8
 GIVE_WAY_SECONDS = 0.003  # A study stands still for this long at most from the start of a step.
 
-LESSON, SCHEDULE = "lesson", "schedule"
+LESSON, SCHEDULE, VERSION = "lesson", "schedule", 1
 Saved = tuple[str, list[str], Named]  # A kind, the questions that it concerns, and its arrays.
 
 
@@ -51,12 +54,25 @@ class Pending:
     lands: int
     future: Future[Findings | None]
     job: Job[Findings | None] | None = None
+    seconds: float = 1.0  # What it is expected to take.
     left_out: set[str] = field(default_factory=set)
+    started: float = field(default_factory=time.monotonic)
+
+    def progress(self) -> float:
+        """This is an estimate from the clock, which slows down as the expected time runs out."""
+        return (
+            1.0
+            if self.future.done()
+            else math.tanh((time.monotonic() - self.started) / self.seconds)
+        )
 
 
 class Knowledge:
-    def __init__(self, spec: Spec) -> None:
-        self.memory = Memory(spec)
+    def __init__(self, spec: Spec, answers: Callable[[], Mapping[str, float]]) -> None:
+        """`answers` returns those at the newest frame."""
+        self.memory, self._answers = Memory(spec), answers
+        self.nbytes = self.memory.nbytes
+        self._courses: Counter[Course] = Counter()  # With their numbers of questions.
         self.questions: dict[str, Question] = {}
         self.lesson_of: dict[str, Lesson] = {}
         self.version = 0  # It rises whenever a head comes, goes, freezes or thaws.
@@ -71,7 +87,7 @@ class Knowledge:
         self._primer: tuple[object, Fitter] | None = None
         self._busy_until = 0.0
         self._is_blank = True
-        self.answers: Callable[[], Mapping[str, float]] = dict  # Those at the newest frame.
+        self._landed: float | None = None  # By `time.monotonic`.
 
     def close(self) -> None:
         self._cancel()
@@ -87,7 +103,12 @@ class Knowledge:
     def lessons(self) -> list[Lesson]:
         return list(dict.fromkeys(self.lesson_of.values()))
 
-    def head_bytes(self, course: Course) -> int:
+    def cost(self, questions: Iterable[Question]) -> int:
+        courses = Counter(map(course_of, questions))
+        shared = sum(map(self._course_bytes, courses.keys() - self._courses.keys()))
+        return shared + sum(self._head_bytes(each) * count for each, count in courses.items())
+
+    def _head_bytes(self, course: Course) -> int:
         """A question's heads are held twice while a study runs."""
         channels, spec = min(course.inputs.count, CHANNELS), self.memory.spec
         if course.kind == FORECAST:
@@ -95,16 +116,21 @@ class Knowledge:
         return 8 * (UNITS + channels) * (3 + min(len(spec.actions), 16))
 
     @staticmethod
-    def course_bytes(course: Course) -> int:
-        """Its networks and matrices, twice too, and one stream's ring of recent frames."""
+    def _course_bytes(course: Course) -> int:
+        """Its networks and matrices, twice too."""
         count = course.inputs.count
         size = UNITS + min(count, CHANNELS) * (TRENDS + CYCLE if course.kind == FORECAST else 1)
-        ring = (course.kind == FORECAST) * count * longest_period(count)
-        return 8 * (size * (size + 3 * UNITS) + CHANNELS * count + ring)
+        return 8 * (size * (size + 3 * UNITS) + CHANNELS * count)
 
     # Questions
 
     def add(self, questions: Sequence[Question]) -> None:
+        if questions:
+            self.nbytes += self.cost(questions)
+            self._courses.update(map(course_of, questions))
+            self._enter(questions)
+
+    def _enter(self, questions: Sequence[Question]) -> None:
         self.questions.update((each.name, each) for each in questions)
         self._unstudied.update(each.name for each in questions)
         self._is_blank &= not self.memory.step
@@ -143,6 +169,13 @@ class Knowledge:
         self.lesson_of.update(dict.fromkeys(names, lesson))
 
     def remove(self, names: Sequence[str]) -> None:
+        if names:
+            questions = [self.questions[name] for name in names]
+            self._courses -= Counter(map(course_of, questions))
+            self.nbytes -= self.cost(questions)
+            self._forget(names)
+
+    def _forget(self, names: Sequence[str]) -> None:
         self._leave(names)
         for each in self._pending:
             each.left_out.update(names)
@@ -163,14 +196,35 @@ class Knowledge:
         frozen = name in self.frozen if change.frozen is None else change.frozen
         self.questions[name] = question
         if change.restart:
-            self.remove([name])
+            self._forget([name])
             if frozen:  # It has forgotten, and may not learn.
                 self.questions[name] = question
                 self._unstudied.add(name)
             else:
-                self.add([question])
+                self._enter([question])
         (self.frozen.add if frozen else self.frozen.discard)(name)
         self.version += 1
+
+    # Robots
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.memory.open) > 1
+
+    def admit(self, robot: Robot) -> None:
+        self.memory.admit(robot)
+        self.version += len(self.memory.open) == 2
+
+    def dismiss(self, robot: Robot) -> None:
+        self.memory.open.pop(robot, None)
+        self.version += len(self.memory.open) == 1
+
+    def odd_robots(self) -> list[Robot]:
+        """Return those of which the last study left frames out; see `oddities`."""
+        odd = self.findings.odd
+        return (
+            [robot for robot, each in self.memory.open.items() if each.stream in odd] if odd else []
+        )
 
     # Time
 
@@ -182,9 +236,9 @@ class Knowledge:
     def note_step(self) -> None:
         self._busy_until = time.perf_counter() + GIVE_WAY_SECONDS
 
-    def take(self, rows: Doubles, predictions: Mapping[Prediction, float]) -> None:
+    def take(self, rows: Doubles, predictions: Mapping[Prediction, float], robot: Robot) -> None:
         """Remember up to `room` frames, and do what is then due."""
-        self.memory.take(rows, predictions)
+        self.memory.take(rows, predictions, robot)
         self._busy_until, self._is_blank = 0.0, False
         for each in [each for each in self._pending if each.lands <= self.memory.step]:
             self._land(each)
@@ -227,14 +281,15 @@ class Knowledge:
         shelf = Shelf(self.memory)
         if not waiting or shelf.frames < 2:
             return
-        shelf.answers = self.answers()
+        shelf.answers = self._answers()
         tasks = curriculum.plan(waiting, shelf, thorough)
         optional = not thorough and self.memory.capacity < step < 2 * min(oldest.values())
         seconds = sum(task.seconds(self.memory.width) for task in tasks)
-        lands = step + math.ceil((SLACK * seconds + LEAST_SECONDS) * self.memory.spec.rate_hz)
+        rate_hz = self.memory.spec.rate_hz * self.memory.senders
+        lands = step + math.ceil((SLACK * seconds + LEAST_SECONDS) * rate_hz)
         work = partial(curriculum.study, tasks, shelf, self.findings, self._studied, optional)
         job = Job(work, lambda: time.perf_counter() < self._busy_until)
-        self._pending.append(Pending(step, lands, job.future, job))
+        self._pending.append(Pending(step, lands, job.future, job, seconds))
 
     def _land(self, pending: Pending) -> None:
         self._pending.remove(pending)
@@ -250,8 +305,8 @@ class Knowledge:
         for lesson in findings.lessons:
             self._adopt(lesson, pending.left_out, findings.familiar)
         if findings.places is not None:
-            self.findings = Findings([], findings.places, findings.fading, findings.familiar)
-            self._studied = pending.begun
+            self.findings = replace(findings, lessons=[])
+            self._studied, self._landed = pending.begun, time.monotonic()
         if self._unstudied - self.frozen:
             self._soon = min(self._soon, self.memory.step + max(SOON.values()))
         self.failure = self._primer = None
@@ -281,6 +336,10 @@ class Knowledge:
         """`behind` counts the frames since the study that the answers rest on began."""
         return {
             "remembered": self.memory.remembered,
+            "capacity": self.memory.capacity,
+            "age": None if self._landed is None else time.monotonic() - self._landed,
+            "progress": min((each.progress() for each in self._pending), default=None),
+            "odd": self.odd_robots(),
             "behind": self.memory.step - self._studied if self._studied > 0 else None,
             "running": bool(self._pending),
             "ready": all(each.future.done() for each in self._pending),  # To land without a wait.
@@ -340,11 +399,7 @@ class Knowledge:
         elif self._is_blank and (saved := under("next", arrays)):
             findings, own = self._restored_findings(saved)[0], pending.future.result()
             assert own is not None
-            own.places, own.fading, own.familiar = (
-                findings.places,
-                findings.fading,
-                findings.familiar,
-            )
+            vars(own).update(vars(findings), lessons=own.lessons)
         self.version += 1
 
     def _pending_for(self, arrays: Mapping[str, Array]) -> Pending:
@@ -389,6 +444,7 @@ class Knowledge:
             Places.restored(places, self.memory.spec) if places else None,
             fading,
             bool(saved["familiar"]),
+            frozenset(np.ravel(saved.get("odd", ())).tolist()),
         )
         return findings, step + int(saved["begun"])
 
@@ -399,6 +455,7 @@ def _saved_findings(findings: Findings, begun: int, step: int) -> Named:
         "begun": np.array(begun - step),
         "fading": findings.fading - (step, 0),
         "familiar": np.array(findings.familiar),
+        "odd": np.array(sorted(findings.odd), int),
         **prefixed("places", places),
     }
 

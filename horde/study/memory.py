@@ -3,12 +3,15 @@
 When it is full, the newest quarter stays. Of the rest, the stretch that has the nearest twin goes,
 again and again, so what is rare is kept. Twins have much the same mean, least and greatest value of
 each reading. That would make rare events look common, so a stretch leaves its weight to its twins.
+In a fleet, only the robots that hold about the most give any up, so none can crowd out the others.
 
 What is kept depends on the frames alone, and so is the same on every shard.
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from horde.expressions.kernel import ACTION, FIRST, VALUES
 from horde.schema.sensors import Layout
 from horde.spec import Spec
 from horde.spec.loading import LEAST_REMEMBERED
+from horde.stream.frames import Robot
 from horde.study.arrays import (
     Array,
     Doubles,
@@ -31,6 +35,7 @@ from horde.study.pace import one_thread
 STRETCH = 64
 DEFAULT_FRAMES, DEFAULT_BYTES = 1 << 15, 64 << 20
 THINNED = 1 / 8  # The share that goes at a time.
+FAIR = 3 / 4  # A robot with less than this share of the most that any holds keeps all it has.
 HEIRS, HEAVIEST = 16, 1000.0
 ALIKE = 0.01  # A mean square distance, in deviations, within which stretches count as one.
 _OUTLINED = 512  # The most readings by which stretches are compared.
@@ -103,21 +108,57 @@ class Memory:
         self.step = 0  # The frames taken so far.
         self.thinnings = 0
         self.full: list[Passage] = []  # Oldest first.
-        self.open: dict[int, Passage] = {}  # By stream.
+        self.open: dict[Robot, Passage] = {}  # What each robot is filling.
+
+    @property
+    def stretches(self) -> list[Passage]:
+        """Open ones take half of the room at most. Any others wait until they are full."""
+        begun = sorted(
+            (each for each in self.open.values() if each.length), key=lambda s: -s.length
+        )
+        return self.full + begun[: self._open_room]
+
+    @property
+    def _open_room(self) -> int:
+        return max(min(len(self.open), self.capacity // STRETCH // 2), 1)
 
     @property
     def remembered(self) -> int:
-        return STRETCH * len(self.full) + sum(each.length for each in self.open.values())
+        return sum(each.length for each in self.stretches)
+
+    @property
+    def senders(self) -> int:
+        """How many robots have sent lately."""
+        since = self.step - STRETCH * len(self.open)
+        return max(sum(each.step > since for each in self.open.values()), 1)
+
+    def of(self, robot: Robot) -> Self:
+        """Return a view of one robot's frames."""
+        view, own = copy(self), self.open.get(robot)
+        view.full = [each for each in self.full if own and each.stream == own.stream]
+        view.open = {robot: own} if own else {}
+        return view
 
     @property
     def nbytes(self) -> int:
         """What it will take when it is full."""
         return 8 * self.width * self.capacity
 
-    def take(self, rows: Doubles, predictions: Mapping[Prediction, float], stream: int = 0) -> None:
-        """Add a stream's next frames. `predictions` are what pred() gave at the last."""
+    def admit(self, robot: Robot) -> None:
+        if self.capacity and robot not in self.open:
+            used = (each.stream for each in (*self.full, *self.open.values()))
+            self._begin(robot, max(used, default=-1) + 1, 0)
+            if self._is_crowded():
+                with one_thread():
+                    self._thin()
+
+    def take(
+        self, rows: Doubles, predictions: Mapping[Prediction, float], robot: Robot = None
+    ) -> None:
+        """Add a robot's next frames. `predictions` are what pred() gave at the last."""
+        self.admit(robot)
         while len(rows) and self.capacity:
-            stretch = self.open.get(stream) or self._begin(stream, 0)
+            stretch = self.open[robot]
             start, count = stretch.length, min(len(rows), STRETCH - stretch.length)
             stretch.rows[start : start + count], rows = rows[:count], rows[count:]
             stretch.length += count
@@ -128,30 +169,32 @@ class Memory:
                 stretch.predictions[key][start] = value
             if stretch.length == STRETCH:
                 self.full.append(stretch)
-                self._begin(stream, stretch.number + 1)
+                self._begin(robot, stretch.stream, stretch.number + 1)
                 with one_thread() if (crowded := self._is_crowded()) else np.errstate(all="ignore"):
                     stretch.outlined()
                     if crowded:
                         self._thin()
         self.step += len(rows)
 
-    def _begin(self, stream: int, number: int) -> Passage:
-        self.open[stream] = Passage(stream, number, np.empty((STRETCH, self.width)))
-        return self.open[stream]
+    def _begin(self, robot: Robot, stream: int, number: int) -> None:
+        self.open[robot] = Passage(stream, number, np.empty((STRETCH, self.width)), step=self.step)
 
     def _is_crowded(self) -> bool:
-        return (len(self.full) + 1) * STRETCH > self.capacity
+        return (len(self.full) + self._open_room) * STRETCH > self.capacity
 
     def _thin(self) -> None:
         """Of two twins the older goes, so that a machine that has changed is known as it is now."""
-        stretches, room = self.full, self.capacity // STRETCH
+        stretches, room = self.full, self.capacity // STRETCH - self._open_room + 1
         distances = twin_distances(np.array([each.outlined() for each in stretches]))
         distances[np.tril_indices_from(distances)] = np.inf
         weights = np.array([each.weight for each in stretches])
         kept, old = np.ones(len(stretches), bool), len(stretches) - max(room // 4, 1)
         twins = distances[:old].argmin(axis=1)
+        robots = {each.stream: i for i, each in enumerate(self.open.values(), 1)}
+        owners = np.array([robots.get(each.stream, 0) for each in stretches])  # 0: those removed.
         for _ in range(len(stretches) - room + max(int(room * THINNED), 1)):
-            nearest = np.where(kept[:old], distances[np.arange(old), twins], np.inf)
+            held = np.bincount(owners, kept)[owners[:old]] * kept[:old]
+            nearest = np.where(held > FAIR * held.max(), distances[np.arange(old), twins], np.inf)
             gone = int(nearest.argmin())
             heirs = np.argsort(distances[gone], kind="stable")[:HEIRS]
             heirs = heirs[distances[gone, heirs] <= 2 * nearest[gone] + ALIKE / 100]
@@ -175,6 +218,7 @@ class Memory:
             "sensors": np.array(list(layout.offsets), str),
             "offsets": np.array([*layout.offsets.values(), layout.width]),
             "places": np.array([(s.stream, s.number, s.length, s.step) for s in stretches], int),
+            "robots": np.array([robot or "" for robot in self.open], str),
             "weights": np.array([each.weight for each in stretches]),
             "rows": np.array([each.rows for each in stretches]),
             "predicted": np.array([name for name, _ in keys], str),
@@ -197,6 +241,7 @@ class Memory:
             zip(saved["predicted"].tolist(), saved["predicted_actions"].tolist(), strict=True)
         )
         columns = saved["places"].tolist(), self._laid_out(saved), saved["weights"].tolist()
+        robots = iter(saved["robots"].tolist())
         for (stream, number, length, step), rows, weight, predictions in zip(
             *columns, saved["predictions"], strict=True
         ):
@@ -205,7 +250,7 @@ class Memory:
             if length == STRETCH:
                 self.full.append(stretch)
             else:
-                self.open[stream] = stretch
+                self.open[next(robots) or None] = stretch
         if self._is_crowded():
             with one_thread():
                 self._thin()

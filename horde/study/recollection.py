@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from horde.schema.sensors import Layout
 from horde.spec import Spec
 from horde.study.arrays import Array, Doubles, Flags, Singles, sound, spread_over
 from horde.study.memory import ALIKE, STRETCH, Memory, Passage, Prediction, twin_distances
+from horde.study.oddities import LEAST_FRAMES, odd_stretches, traits
 from horde.study.pace import give_way
 
+_COMPARED = 256  # The most readings by which robots are compared.
 RARE = 0.02  # The largest share of a sensor's readings that can be glitches.
 
 
@@ -120,7 +123,7 @@ class Shelf:
     def __init__(self, memory: Memory, until: int | None = None) -> None:
         self.spec, self.step = memory.spec, memory.step
         self.answers: Mapping[str, float] = {}
-        stretches = [*memory.full, *(each for each in memory.open.values() if each.length)]
+        stretches = memory.stretches
         if until is not None:
             stretches = [each for each in stretches if each.step <= until]
         self._stretches = sorted(stretches, key=lambda each: each.step)
@@ -128,13 +131,34 @@ class Shelf:
         self.frames = sum(length for length, _, _ in self._now)
 
     @cached_property
-    def _copies(self) -> list[Passage]:
+    def _all_copies(self) -> list[Passage]:
         pairs = zip(self._stretches, self._now, strict=True)
         return [
-            s if n == s.length == STRETCH and w == s.weight
-            else replace(s, length=n, step=step, weight=w, outline=None)
+            replace(s, length=n, step=step, weight=w, outline=s.outline if n == STRETCH else None)
             for s, (n, step, w) in pairs
-        ]  # fmt: skip
+        ]
+
+    @cached_property
+    def _odd(self) -> set[Passage]:
+        judged = [each for each in self._all_copies if each.length >= LEAST_FRAMES]
+        streams, ranges = [each.stream for each in judged], ranges_of(self.spec)[:, :_COMPARED]
+        if len(set(streams)) < 2:
+            return set()
+        found = []
+        for each in judged:
+            give_way()
+            rows = each.rows[: each.length]
+            readings = readings_in(self.spec, rows)[:, :_COMPARED]
+            found.append(traits(sound(np.hstack([readings, commands_in(self.spec, rows)]))))
+        return set(compress(judged, odd_stretches(np.array(found), streams, ranges)))
+
+    @property
+    def odd_streams(self) -> frozenset[int]:
+        return frozenset(each.stream for each in self._odd)
+
+    @cached_property
+    def _copies(self) -> list[Passage]:
+        return [each for each in self._all_copies if each not in self._odd]
 
     @cached_property
     def _variety(self) -> Doubles:
@@ -145,8 +169,8 @@ class Shelf:
     def recall(self, most: int) -> Recollection:
         """Return about `most` frames at most: half the newest, and half a sample of the rest."""
         stretches, chances = self._copies, np.ones(len(self._copies))
-        if self.frames > most:
-            room = max(most * len(stretches) // self.frames, 2)
+        if (frames := sum(each.length for each in stretches)) > most:
+            room = max(most * len(stretches) // frames, 2)
             old = self._variety[: -(room // 2)]
             chances[: len(old)] = np.minimum(old * (room - room // 2) / old.sum(), 1)
         drawn = np.diff(np.floor(np.cumsum(chances) + 0.5), prepend=0) > 0
@@ -160,7 +184,7 @@ class Shelf:
         joined = np.append(False, (np.diff(places, axis=0) == (0, 1)).all(axis=1))
         rows[np.cumsum([0, *lengths[:-1]])[~joined], FIRST] = 1
         _leave_out_glitches(readings_in(self.spec, rows), ranges_of(self.spec))
-        weights = np.array([self._now[i][2] for i in order]) / chances[order]
+        weights = _evened(np.array([each.weight for each in chosen]), places[:, 0]) / chances[order]
         return Recollection(
             self.spec,
             rows,
@@ -170,6 +194,14 @@ class Shelf:
             np.repeat((self._variety / chances)[order], lengths).astype(np.float32),
             self.answers,
         )
+
+
+def _evened(weights: Doubles, streams: Array) -> Doubles:
+    """Give each robot's stretches the same mean weight, however many frames it has sent."""
+    _, robot, counts = np.unique(streams, return_inverse=True, return_counts=True)
+    means = np.bincount(robot, weights) / counts
+    evened: Doubles = weights * (np.median(means) / means)[robot]
+    return evened
 
 
 def _predictions_in(stretches: Sequence[Passage]) -> dict[Prediction, Doubles]:

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not CHECKED, reason="run by `make test-checked`"
 def test_an_array_that_is_too_short_is_noticed(array):
     horde = Horde(SPEC)
     horde.add([Judged(f"q{i}", "gq", "mixed").definition for i in range(32)])
-    (block,) = horde._learner.learners["engine"].directory.index.blocks
+    (block,) = horde._learner.robots[None].learners["engine"].directory.index.blocks
     block.hold(**{array: copy(np.array_split(block.arrays[array].ravel(), 2)[0])})
     with pytest.raises(HordeError, match="outside an array") as failure:
         horde.feed(list(stream(0, 100)))

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from horde.algorithms import ALGORITHMS
 from horde.learners.blend.blend import Blend
-from horde.learners.local import LEARNERS, MEMBERS, LocalLearner
+from horde.learners.fleet import Fleet
+from horde.learners.local import LEARNERS, MEMBERS
 from horde.learners.members.studied import Studied
 from horde.learners.protocol import COUNTS, ESTIMATES, SIGNALS
 from horde.spec import Change, load_spec, parse_questions
@@ -56,7 +57,7 @@ def kind(request, start, monkeypatch):
 
 
 def here():
-    return LocalLearner(SPEC)
+    return Fleet(SPEC)
 
 
 @pytest.fixture(scope="module", params=["here", pytest.param("ray", marks=pytest.mark.slow)])

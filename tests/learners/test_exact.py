@@ -80,7 +80,7 @@ def test_a_shared_trace_splits_at_a_skip_and_joins_again(algorithm):
     questions = [Judged(f"q{i}", algorithm, "mixed", variant=i % 4) for i in range(40)]
     horde, judges = Horde(SPEC), questions[:4]
     horde.add([question.definition for question in questions])
-    (block,) = horde._learner.learners["engine"].directory.index.blocks
+    (block,) = horde._learner.robots[None].learners["engine"].directory.index.blocks
     got, expected, shared = [], [], []
     for frame in stream(10, 1500):
         got.append(horde.step(**frame).array)

@@ -9,7 +9,7 @@ from pytest import approx
 
 from horde import Horde
 from horde.learners.engine.layout import TAPE
-from horde.learners.local import LocalLearner
+from horde.learners.fleet import Fleet
 from horde.spec import load_spec, parse_questions
 from horde.stream.frames import FrameChecker
 from tests.learners.world import ALGORITHMS, SPEC, Judged, relative_error, stream
@@ -60,7 +60,7 @@ def test_a_fold_over_many_steps_gives_the_bits_of_one_done_at_once(algorithm, ki
     fields = {"lambda": 0.3} | ({"aux_decay": 30} if algorithm in ("gq", "gtd") else {})
     questions = [Judged(f"q{i}", algorithm, kind, i % 4).definition | fields for i in range(20)]
     frames, stepped = list(stream(3, 1200)), horde_of(questions)
-    engine = stepped._learner.learners["engine"]
+    engine = stepped._learner.robots[None].learners["engine"]
     (block,), rows, unfinished, shared = engine.directory.index.blocks, [], 0, []
     for frame in frames:
         rows.append(stepped.step(**frame).array)
@@ -94,7 +94,7 @@ def test_a_snapshot_that_is_read_slowly_continues_elsewhere(at):
         parse_questions(assorted(30), spec),
         list(map(FrameChecker(spec).check, FRAMES)),
     )
-    original = LocalLearner(spec)
+    original = Fleet(spec)
     original.add(questions, 0)
     original.learn(frames[:at])
     snapshot = original.snapshot()
@@ -107,7 +107,7 @@ def test_a_snapshot_that_is_read_slowly_continues_elsewhere(at):
     assert len({part.after for part in parts}) > 2
     expected, measures = original.learn(frames[at + 200 :])[:, ::-3], original.measures()
 
-    resumed, done = LocalLearner(spec), at
+    resumed, done = Fleet(spec), at
     resumed.add(questions[1::2][::-3], 0)  # Other neighbours, in another order.
     resumed.load_context(snapshot.context)
     for part in sorted(parts, key=lambda part: part.after):
@@ -124,10 +124,10 @@ def test_a_snapshot_that_is_read_slowly_continues_elsewhere(at):
 def test_counts_stay_exact_beyond_what_a_float32_holds(algorithm):
     question = {"name": "q", "reward": 1, "discount": 0, "algorithm": algorithm}
     spec = load_spec({"rate_hz": 1, "questions": [question]})
-    learner, frame = LocalLearner(spec), FrameChecker(spec).check({"obs": {}})
+    learner, frame = Fleet(spec), FrameChecker(spec).check({"obs": {}})
     learner.add(spec.questions, 0)
     learner.learn([frame])
-    part = next(learner.snapshot().parts())
+    part = next(each for each in learner.snapshot().parts() if "counts" in each.arrays)
     part.arrays["counts"][0] = 2**33 - 5
     learner.load(part)
     learner.learn([frame] * 200)

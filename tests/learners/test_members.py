@@ -36,7 +36,7 @@ def guessed():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(local.LEARNERS, "auto", partial(Blend, local.MEMBERS, plain=True))
         horde = Horde(TWO_SIGNALS)
-    blend, rows = horde._learner.learners["auto"], []
+    blend, rows = horde._learner.robots[None].learners["auto"], []
     for x, cut in zip(READINGS, CUTS, strict=True):
         horde.step({"x": x}, reset=cut)
         rows.append(blend._values[0, :, : len(GAMMAS)].copy())

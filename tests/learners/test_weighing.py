@@ -55,7 +55,7 @@ def test_shares_go_by_the_errors_against_the_returns_that_were_seen(policy):
     question = {"name": "q", "reward": "y", "discount": 0.5, "policy": policy}
     spec = {"rate_hz": 1, "sensors": {"y": [-1, 1]}, "actions": ["on", "off"]}
     horde = Horde(spec | {"questions": [question]})
-    blend, guesses, transitions, shares = horde._learner.learners["auto"], [], [], []
+    blend, guesses, transitions, shares = horde._learner.robots[None].learners["auto"], [], [], []
     for t in range(400):
         action = "on" if rng.random() < 0.7 else "off"
         _, signals = horde.replay_with_signals(

@@ -122,8 +122,8 @@ def test_contents_that_do_not_fit_are_refused_before_a_folder_takes_them(tmp_pat
 
 
 def test_a_later_format_and_a_compressed_file_are_refused(tmp_path):
-    later = rewritten(tmp_path / "a.horde", lambda all, _: all.update({"horde-model": "3"}))
-    with pytest.raises(InvalidInput, match=r"has model format 3.*upgrade Horde"):
+    later = rewritten(tmp_path / "a.horde", lambda all, _: all.update({"horde-model": "4"}))
+    with pytest.raises(InvalidInput, match=r"has model format 4.*upgrade Horde"):
         Horde.load(later)
     with pytest.raises(InvalidInput, match="compressed"):
         Horde.load(rewritten(tmp_path / "b.horde", lambda *_: None, zipfile.ZIP_DEFLATED))

@@ -255,7 +255,7 @@ def test_two_damaged_checkpoints_and_a_trimmed_log_stop_the_start(folder):
         ("DELETE FROM frames WHERE step > 300", "log ends before"),
         ("UPDATE questions SET body = CAST(body || x'20' AS BLOB)", "stored question.*checksum"),
         ("DROP TABLE questions", "cannot be read"),
-        ("PRAGMA user_version = 4", "format 4.*Upgrade"),
+        ("PRAGMA user_version = 5", "format 5.*Upgrade"),
         ("PRAGMA application_id = 7", "not written by Horde"),
     ],
 )
@@ -282,8 +282,8 @@ def test_checkpoints_without_their_log_stop_the_start(folder, left):
 
 def test_a_checkpoint_of_a_newer_format_stops_the_start(folder):
     with zipfile.ZipFile(checkpoints(folder)[-1], "w") as archive:
-        archive.writestr("manifest.json", json.dumps({"format": 4}))
-    assert_refused_untouched(folder, "format 4")
+        archive.writestr("manifest.json", json.dumps({"format": 5}))
+    assert_refused_untouched(folder, "format 5")
 
 
 def test_too_little_memory_stops_the_start(folder):

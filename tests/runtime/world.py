@@ -187,7 +187,7 @@ def slow_checkpoint(horde):
         context=snapshot.context, parts=lambda: iter(taken.get, None), close=snapshot.close
     )
     horde._store.checkpoint_due = lambda: False
-    outcome = horde._store.begin_checkpoint(lambda: slow, horde._sequencer.position)
+    outcome = horde._store.begin_checkpoint(lambda: slow, horde._streams)
 
     def save(count):
         for part in islice(parts, count):

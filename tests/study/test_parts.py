@@ -124,7 +124,7 @@ def test_between_studies_a_head_is_least_squares_on_the_returns(gamma):
     signal = (np.sin(np.arange(480) / 5) + RNG.normal(0, 0.3, 480)).astype(np.float32).astype(float)
     horde.feed([{"obs": {"y": y}} for y in signal[:400]])
     horde.study()
-    blend, [lesson] = horde._learner.learners["auto"], horde._learner.knowledge.lessons
+    blend, [lesson] = horde._learner.robots[None].learners["auto"], horde._learner.knowledge.lessons
     prior, root = (a.astype(float) for a in (lesson.own["linear"][0], lesson.shared["linear"]))
     rows, features = blend._setting.rows, []
     for y in signal[400:]:

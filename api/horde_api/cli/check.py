@@ -64,10 +64,10 @@ def _feature_sets(spec: "Spec") -> Iterator[str]:
 
 
 def _memory(spec: "Spec") -> str:
-    from horde.learners.local import LocalLearner
+    from horde.learners.fleet import Fleet
     from horde.resources import in_words
 
-    learner = LocalLearner(spec)
+    learner = Fleet(spec)
     needed = learner.memory + learner.cost(spec.questions)
     learner.close()
     return in_words(needed)

@@ -11,12 +11,14 @@ from horde.errors import (
     StorageError,
     UnknownAlarm,
     UnknownQuestion,
+    UnknownRobot,
 )
 
 STATUS_CODES = {
     InvalidInput: 422,
     UnknownQuestion: 404,
     UnknownAlarm: 404,
+    UnknownRobot: 404,
     Conflict: 409,
     OverBudget: 507,
     StorageError: 507,

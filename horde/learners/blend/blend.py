@@ -81,8 +81,6 @@ class Blend:
         self._gradient = next((m for m in self._members if isinstance(m, Gradient)), None)
         self._studied = next((m for m in self._members if isinstance(m, Studied)), None)
         self._plain = plain
-        if self._studied is not None:
-            knowledge.answers = self.newest
         actions = sensing.actions
         self._tables = LaneTables(
             BlendRecord,
@@ -267,7 +265,8 @@ class Blend:
 
     def spreads(self, names: Sequence[str], supposed: Reading | None, learned: bool) -> Floats:
         """As `Studied.spreads`, followed by the lowest and the highest return that is possible."""
-        assert self._studied is not None
+        if self._studied is None:
+            return np.full((len(supposed.frames) if supposed else 1, len(names), 4), np.nan, "f4")
         self._refresh()
         reach = self._studied.spreads(names, supposed, learned)
         return np.dstack([reach, np.broadcast_to(self._studied.bounds(names), reach.shape)])

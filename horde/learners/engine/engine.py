@@ -39,7 +39,7 @@ _SAVED_FEATURES = ("indices", "starts", "reals")
 class Engine:
     def __init__(self, sensing: Sensing, threads: int, member: bool = False) -> None:
         """The `member` of a blend learns about each signal's first value, and not about zero."""
-        self._member = member
+        self.pins_all = member  # No block may be saved as of a later frame than the snapshot's.
         self.names: list[str] = []
         self.directory = Directory(sensing.actions, sensing.continuous, member, self._before_change)
         self._sensing, self._sets = sensing, sensing.sets
@@ -247,7 +247,7 @@ class Engine:
         for taken in self._snapshots:
             read = (name for level in self._sensing.levels for name, _ in level)
             taken.pin(
-                self.directory.index.blocks if self._member else self.directory.by_block(read)
+                self.directory.index.blocks if self.pins_all else self.directory.by_block(read)
             )
         return self._snapshots
 

@@ -20,6 +20,7 @@ class Seats:
     """It never gains or loses a question: another takes its place, and its traces, as `before`.
 
     Heads that are not ready have no seat. `open` is [head, 2, lane], and is the stream's.
+    Heads follow new frames only while there is one robot, since their recursion is along a stream.
     """
 
     def __init__(
@@ -36,8 +37,13 @@ class Seats:
         ready = lesson.own["ready"][rows]
         self.rows, self.lanes = rows[ready], all_lanes[ready]
         self.all_rows, self.all_lanes = rows, all_lanes
-        self._following: list[tuple[Head, Following]] = []
-        if lesson.course.kind == FORECAST:
+        self._following: list[Following] = []
+        self.follows = lesson.course.kind == FORECAST and not setting.knowledge.is_shared
+        self._heads = [
+            self._head(name, self.rows, self.lanes)
+            for name in FOLLOWING * (lesson.course.kind == FORECAST)
+        ]
+        if self.follows:
             discounts, trace_of = np.unique(lesson.own["discount"][self.rows], return_inverse=True)
             for name, own_open in zip(FOLLOWING, open_returns, strict=True):
                 root = lesson.shared[name]
@@ -53,16 +59,22 @@ class Seats:
                     setting.rows.get("own_history", -1),
                     learning,
                 )
-                self._following.append((self._head(name, self.rows, self.lanes), state))
+                self._following.append(state)
 
     def _head(self, name: str, rows: Indices, lanes: Indices) -> Head:
         own, start = self.lesson.own, head_features(self.lesson.basis)[name].start
         return Head(start, HEADS.index(name), own[name], own["tilt"], own["origin"], rows, lanes)
 
     def learn(self, features: Floats, batch: Batch, row: int) -> None:
-        for i, (head, state) in enumerate(self._following):
-            heads.follow(head, state, features, batch.frames, batch.leads, batch.values, row + i)
-        if not self._following:
+        for i, head in enumerate(self._heads):
+            if self.follows:
+                state = self._following[i]
+                heads.follow(
+                    head, state, features, batch.frames, batch.leads, batch.values, row + i
+                )
+            else:
+                heads.forecast(head, features, batch.leads, batch.values, row + i)
+        if not self._heads:
             heads.read(self.lesson.own["value"], self.rows, self.lanes, features, batch.values, row)
 
     def answer(
@@ -71,7 +83,7 @@ class Seats:
         """Answer for some of the questions that the batch has `asked`, and learn nothing."""
         assert batch.asked is not None
         rows, lanes = self.lesson.rows_of(names), np.array([batch.asked[n] for n in names], np.intp)
-        if not self._following:
+        if not self._heads:
             heads.read(self.lesson.own["value"], rows, lanes, features, batch.values, row)
             return
         for i, name in enumerate(HEADS[2:] if supposed else FOLLOWING):
@@ -82,8 +94,8 @@ class Seats:
     def traces(self) -> Named:
         if not self._following:
             return {}
-        vectors = (state.vectors.copy() for _, state in self._following)
-        discounts = self._following[0][1].discounts
+        vectors = (state.vectors.copy() for state in self._following)
+        discounts = self._following[0].discounts
         return dict(zip(FOLLOWING, vectors, strict=True), discounts=discounts)
 
 

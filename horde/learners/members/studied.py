@@ -17,8 +17,8 @@ from horde.learners.simd.lanes import LANES
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading
 from horde.study.arrays import Array, Doubles, Indices, Named, prefixed, under
-from horde.study.basis import Trends
-from horde.study.knowledge import LESSON, PRIMING_FRAMES, SCHEDULE
+from horde.study.basis import Trends, longest_period
+from horde.study.knowledge import PRIMING_FRAMES
 from horde.study.lesson import FORECAST, QUANTILES, VALUES, Course, Lesson, course_of
 from horde.study.options import as_chances
 from horde.study.pace import one_thread
@@ -60,13 +60,10 @@ class Studied:
         return self._bytes + self.inherited.memory
 
     def cost(self, questions: Sequence[Question]) -> int:
-        courses, known = Counter(map(course_of, questions)), self._streams.keys()
-        shared = sum(self._knowledge.course_bytes(each) for each in courses.keys() - known)
-        return shared + sum(self._knowledge.head_bytes(each) * n for each, n in courses.items())
+        return sum(map(_ring_bytes, set(map(course_of, questions)) - self._streams.keys()))
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._bytes += self.cost(questions)
-        self._knowledge.add(questions)
         for question in questions:
             course = self._course_of[question.name] = course_of(question)
             self._users[course] += 1
@@ -82,10 +79,10 @@ class Studied:
         self._version = -1
 
     def _begin(self, course: Course) -> None:
-        """Its moving averages start from the memory's newest frames."""
+        """Its moving averages start from the robot's newest frames in the memory."""
         guarded = tuple(terms.guarded(term, self._sensing.ranges) for term in course.inputs.terms)
         trends = Trends(course.inputs.spans, cyclic=course.kind == FORECAST)
-        if (shelf := Shelf(self._knowledge.memory)).frames:
+        if (shelf := Shelf(self._knowledge.memory.of(self._sensing.robot))).frames:
             with one_thread():
                 past = shelf.recall(PRIMING_FRAMES)
                 trends.follow_all(past.evaluate(course.inputs.terms), past.firsts)
@@ -96,18 +93,15 @@ class Studied:
         for name in names:
             course = self._course_of.pop(name)
             self._users[course] -= 1
-            self._bytes -= self._knowledge.head_bytes(course)
             if not self._users[course]:
-                self._bytes -= self._knowledge.course_bytes(course)
+                self._bytes -= _ring_bytes(course)
                 self._sensing.release(*self._streams.pop(course)[0])
             if name in self._strayed:
                 self._sensing.release(*self._strayed.pop(name))
-        self._knowledge.remove(names)
         self.inherited.remove(names)
         self._version = -1
 
     def change(self, change: Change) -> None:
-        self._knowledge.change(change)
         if change.restart:
             self._open[..., self._setting.lanes[change.after.name]] = np.nan
             self.inherited.remove([change.after.name])
@@ -121,7 +115,7 @@ class Studied:
         for lesson in knowledge.lessons:
             self._seat(lesson, before[lesson].traces() if lesson in before else {})
             seats = self._seats[lesson]
-            if lesson not in before:
+            if lesson not in before or not before[lesson].follows:
                 self._open[..., seats.all_lanes] = np.nan
             own, rows = lesson.own, seats.rows
             self._setting.inform(seats.lanes, own["lowest"][rows], own["highest"][rows])
@@ -289,8 +283,7 @@ class Studied:
             for each in self._seats.values()
             if (traces := each.traces())
         ]
-        learned = (Part(kind, VERSION, names, own) for kind, names, own in self._knowledge.saved())
-        snapshot = CopiedSnapshot(chain(self.inherited.parts(), learned, seats))
+        snapshot = CopiedSnapshot(chain(self.inherited.parts(), seats))
         for course, (_, trends) in self._streams.items():
             snapshot.context |= prefixed(_trends_key(course), trends.saved())
         return snapshot
@@ -302,15 +295,17 @@ class Studied:
 
     def load(self, part: Part) -> None:
         self.inherited.load(part)
-        if part.learner in (LESSON, SCHEDULE):
-            self._knowledge.load(part.learner, part.names, part.arrays)
-        elif part.learner == SEATS:
+        if part.learner == SEATS:
             self.refresh()
             here = [i for i, name in enumerate(part.names) if name in self._course_of]
             if here:
                 lanes = self._setting.lanes_of([part.names[i] for i in here])
                 self._open[..., lanes] = part.arrays["open"][..., here]
                 self._seat(self._knowledge.lesson_of[part.names[here[0]]], part.arrays)
+
+
+def _ring_bytes(course: Course) -> int:
+    return 8 * (course.kind == FORECAST) * course.inputs.count * longest_period(course.inputs.count)
 
 
 def _leading(lesson: Lesson, features: Floats) -> Doubles:

@@ -1,0 +1,261 @@
+"""One process's share of a horde: a learner for each robot, around what they all know.
+
+A newcomer starts as if from a model of the robot that has sent most, without that one's scores.
+The papers' algorithms follow one stream, so they are the exception: they start from the model that
+the horde was loaded with, or from nothing. Only if they are frozen are they taken over too.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain, compress, groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from horde.learners.blend import blend
+from horde.learners.ledger.entries import without_checks
+from horde.learners.local import LocalLearner
+from horde.learners.protocol import BEGIN, LAND, STATUSES, Arrays, Floats, Part, Snapshot
+from horde.spec import Change, Question, Spec
+from horde.stream.frames import Frame, Robot
+from horde.study.arrays import Named
+from horde.study.knowledge import LESSON, SCHEDULE, VERSION, Knowledge
+from horde.study.places import Places
+
+_THREADED_ROBOTS = 4  # Any more get one thread each, or a large fleet would have thousands.
+_ROSTER, _SENT = "fleet.robots", "fleet.sent"
+_APART = "\n"  # Between a robot's name and a key of its context. Neither has one.
+
+
+class Fleet:
+    """A `FrameLearner`. It always has a learner, even while no robot has sent."""
+
+    def __init__(self, spec: Spec, threads: int = 1) -> None:
+        self.names: list[str] = []
+        self._spec, self._threads = spec, threads
+        self.knowledge = Knowledge(spec, self._newest_answers)
+        self._questions: dict[str, tuple[Question, int]] = {}  # With the step of its birth.
+        self.robots: dict[Robot, LocalLearner] = {}
+        self._sent: dict[Robot, int] = {}  # The frames of each that has sent any.
+        self._last = self._make(None)
+        self._is_untouched = True  # That learner is still free for whoever comes first.
+
+    def close(self) -> None:
+        self.knowledge.close()
+        for learner in self.robots.values():
+            learner.close()
+
+    @property
+    def memory(self) -> int:
+        return self.knowledge.nbytes + len(self.robots) * self._last.memory
+
+    def cost_of_robots(self, robots: Collection[Robot]) -> int:
+        new = sum(each not in self.robots for each in robots) - self._is_untouched
+        return max(new, 0) * self._last.memory
+
+    def cost(self, questions: Sequence[Question], robots: int | None = None) -> int:
+        shared = self.knowledge.cost(_studied(questions))
+        return shared + (robots or len(self.robots)) * self._last.cost(questions)
+
+    # Questions
+
+    def add(self, questions: Sequence[Question], born: int) -> None:
+        self._questions.update((each.name, (each, born)) for each in questions)
+        self.knowledge.add(_studied(questions))
+        for learner in self.robots.values():
+            learner.add(questions, born)
+        self.names = self._last.names
+
+    def remove(self, names: Sequence[str]) -> None:
+        for name in names:
+            del self._questions[name]
+        self.knowledge.remove([name for name in names if name in self.knowledge.questions])
+        for learner in self.robots.values():
+            learner.remove(names)
+        self.names = self._last.names
+
+    def change(self, change: Change) -> None:
+        name = change.after.name
+        self._questions[name] = change.after, self._questions[name][1]
+        if name in self.knowledge.questions:
+            self.knowledge.change(change)
+        for learner in self.robots.values():
+            learner.change(change)
+
+    # Robots
+
+    def _make(self, robot: Robot) -> LocalLearner:
+        threads = self._threads if len(self.robots) < _THREADED_ROBOTS else 1
+        learner = self.robots[robot] = LocalLearner(self._spec, self.knowledge, robot, threads)
+        for born, group in groupby(self._questions.values(), lambda each: each[1]):
+            learner.add([question for question, _ in group], born)
+        if len(self.robots) > 1:
+            for each in self.robots.values():
+                each.pin_snapshots()
+        return learner
+
+    def _make_room_for(self, robot: Robot) -> LocalLearner:
+        """Return a learner that knows nothing, unless the robot has one."""
+        if self._is_untouched:
+            self.robots = {robot: self._last}
+            self._last.sensing.robot, self._is_untouched = robot, False
+        return self.robots.get(robot) or self._make(robot)
+
+    def _admit(self, robot: Robot) -> None:
+        if self._is_untouched or robot in self.robots:
+            self._make_room_for(robot)
+        else:
+            self._inherit(self._eldest, robot)
+        self._sent[robot] = 0
+        self.knowledge.admit(robot)
+
+    def _inherit(self, source: LocalLearner, robot: Robot) -> None:
+        is_frozen = source.measures()["status"] == STATUSES.index("frozen")
+        inherited = {*self.knowledge.questions, *compress(source.names, is_frozen)}
+        model = None if None in self._sent else self.robots.get(None)
+        heir = self._make(robot)
+        self._pass_on(source, heir, inherited)
+        if model is not None:
+            self._pass_on(model, heir, self._questions.keys() - inherited)
+
+    @property
+    def _eldest(self) -> LocalLearner:
+        odd = self.knowledge.odd_robots()
+        return self.robots[max(self.robots, key=lambda r: (r not in odd, self._sent.get(r, 0)))]
+
+    def _pass_on(self, source: LocalLearner, heir: LocalLearner, names: Collection[str]) -> None:
+        with closing(source.snapshot(names)) as snapshot:
+            for part in snapshot.parts():
+                arrays = without_checks(part.arrays)
+                if part.learner == blend.LEARNER and source.sensing.robot in self._sent:
+                    arrays["counts"] = np.zeros_like(arrays["counts"])
+                wanted = [name if name in names else "" for name in part.names]
+                heir.load(part._replace(names=wanted, arrays=arrays))
+
+    def remove_robot(self, robot: Robot) -> None:
+        """What it has taught stays. The last to go leaves an heir, for the next robot to come."""
+        if robot in self._sent:
+            with closing(self.robots.pop(robot)) as learner:
+                if not self.robots:
+                    self._inherit(learner, None)
+            del self._sent[robot]
+            self.knowledge.dismiss(robot)
+            self._last = self._eldest
+
+    # Frames
+
+    def learn(self, frames: Sequence[Frame]) -> Floats:
+        if frames:
+            if (robot := frames[0].robot) not in self._sent:
+                self._admit(robot)
+            self._sent[robot] += len(frames)
+            self._last = self.robots[robot]
+        return self._last.learn(frames)
+
+    def signals(self) -> Mapping[str, Floats]:
+        return self._last.signals()
+
+    def _newest_answers(self) -> Mapping[str, float]:
+        """They complete the open returns of one stream. Those of several are left to a study."""
+        return self._of(*self._sent).newest() if len(self._sent) == 1 else {}
+
+    # Reading
+
+    def _of(self, robot: Robot) -> LocalLearner:
+        return self.robots.get(robot) or self._eldest
+
+    def answer(
+        self, names: Sequence[str], coming: Sequence[Frame] | None = None, robot: Robot = None
+    ) -> Floats:
+        return self._of(robot).answer(names, coming)
+
+    def suppose(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
+        return self._of(robot).suppose(names, frames)
+
+    def spreads(self, names: Sequence[str], frames: Sequence[Frame], robot: Robot = None) -> Floats:
+        return self._of(robot).spreads(names, frames)
+
+    def weights(self, name: str, robot: Robot = None) -> Floats:
+        return self._of(robot).weights(name)
+
+    def measures(self, robot: Robot = None) -> dict[str, NDArray[Any]]:
+        return self._of(robot).measures()
+
+    def describe(self, names: Sequence[str], robot: Robot = None) -> list[dict[str, Any]]:
+        return self._of(robot).describe(names)
+
+    @property
+    def places(self) -> Places | None:
+        return self.knowledge.findings.places
+
+    def room(self) -> int:
+        return self.knowledge.room()
+
+    def study(self, phase: str) -> dict[str, Any]:
+        if phase == BEGIN:
+            self.knowledge.begin_study()
+        elif phase == LAND:
+            self.knowledge.finish_study()
+        return self.knowledge.status()
+
+    # Saving and loading
+
+    def snapshot(self) -> "FleetSnapshot":
+        own = {robot: learner.snapshot() for robot, learner in self.robots.items()}
+        shared = (Part(kind, VERSION, names, own) for kind, names, own in self.knowledge.saved())
+        snapshot = FleetSnapshot(shared, own)
+        snapshot.context |= self.knowledge.memory.saved() | {
+            _ROSTER: np.array([robot or "" for robot in own], str),
+            _SENT: np.array([self._sent.get(robot, 0) for robot in own], int),
+        }
+        return snapshot
+
+    def load_context(self, context: Arrays) -> None:
+        """One that has had no frames also takes over the robots."""
+        if not self.knowledge.memory.step and context:
+            for name, sent in zip(context[_ROSTER].tolist(), context[_SENT].tolist(), strict=True):
+                self._make_room_for(name or None)
+                self._sent |= {name or None: sent} if sent else {}
+        self.knowledge.memory.load(context)
+        own: dict[Robot, Named] = defaultdict(dict)
+        for key, array in context.items():
+            name, _, key = key.rpartition(_APART)
+            own[name or None][key] = array
+        for robot, learner in self.robots.items():
+            learner.load_context(own[robot])
+
+    def load(self, part: Part) -> None:
+        """One that has had no frames keeps a model's robots for when they come."""
+        if part.learner in (LESSON, SCHEDULE):
+            self.knowledge.load(part.learner, part.names, part.arrays)
+        elif not self.knowledge.memory.step:
+            self._make_room_for(part.robot).load(part)
+        elif part.robot in self.robots:
+            self.robots[part.robot].load(part)
+
+
+def _studied(questions: Sequence[Question]) -> list[Question]:
+    return [each for each in questions if each.traits.learner == "auto"]
+
+
+class FleetSnapshot:
+    """What all know comes first, since a robot's own parts may refer to it."""
+
+    def __init__(self, shared: Iterator[Part], own: Mapping[Robot, Snapshot]) -> None:
+        self._shared, self._own = shared, own
+        self.context = {
+            f"{robot}{_APART}{key}" if robot else key: array
+            for robot, snapshot in own.items()
+            for key, array in snapshot.context.items()
+        }
+
+    def parts(self) -> Iterator[Part]:
+        pairs = self._own.items()
+        own = (part._replace(robot=robot) for robot, each in pairs for part in each.parts())
+        return chain(self._shared, own)
+
+    def close(self) -> None:
+        for snapshot in self._own.values():
+            snapshot.close()
