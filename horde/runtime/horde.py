@@ -46,6 +46,7 @@ from horde.store.whole_file import whole_file
 from horde.stream.candidates import check_candidates
 from horde.stream.frames import Frame, Robot
 from horde.stream.streams import Streams
+from horde.stream.tables import Frames
 from horde.study.memory import capacity
 
 if TYPE_CHECKING:
@@ -157,7 +158,7 @@ class Horde:
 
     def step(
         self,
-        obs: Mapping[str, Any],
+        obs: Mapping[str, Any] | Any,
         action: str | int | Mapping[str, float] | None = None,
         prob: float | None = None,
         *,
@@ -171,6 +172,7 @@ class Horde:
         """Learn from one frame, and return the predictions at it.
 
         `action` is what the robot has done since the frame before, and `prob` how likely it was.
+        `obs` may also be a row of a table, with those fields or without.
         """
         frame = {
             "obs": obs,
@@ -183,30 +185,28 @@ class Horde:
             "terminal": terminal,
             "robot": robot,
         }
-        return self._feed([self._intake.checker.check(frame)])
+        return self._feed([self._intake.checker.check_step(frame)])
 
-    def feed(self, frames: Sequence[Mapping[str, Any]]) -> Predictions:
-        """Learn from a list of frames, all or none, and return the predictions at the last."""
+    def feed(self, frames: Frames) -> Predictions:
+        """Learn from a list or table of frames, all or none; return the predictions at the last."""
         return self._feed(self._intake.check(frames))
 
     @held
-    def feed_robots(self, frames: Sequence[Mapping[str, Any]]) -> dict[Robot, Predictions]:
+    def feed_robots(self, frames: Frames) -> dict[Robot, Predictions]:
         """As `feed`, but return the predictions at each robot's last frame in the list."""
         checked = self._intake.check(frames)
         resent = self._take(checked)
         robots = dict.fromkeys(frame.robot for frame in checked)
         return {r: self._predictions(self._robots.account(r), resent.get(r, 0)) for r in robots}
 
-    def replay(self, frames: Sequence[Mapping[str, Any]]) -> Floats:
+    def replay(self, frames: Frames) -> Floats:
         """As `feed`, but return every frame's predictions, as [frames, questions].
 
         A frame that was accepted before gets no row, and nothing is kept for `history`.
         """
         return self._replay(self._intake.check(frames), ())[0]
 
-    def replay_with_signals(
-        self, frames: Sequence[Mapping[str, Any]]
-    ) -> tuple[Floats, dict[str, Floats]]:
+    def replay_with_signals(self, frames: Frames) -> tuple[Floats, dict[str, Floats]]:
         """As `replay`, with the `reward`, `gamma` and `followed` of the way into each frame.
 
         If any question has an interval, `low` and `high` at each frame are among them.
@@ -425,7 +425,7 @@ class Horde:
         """Answer as `predictions` would if the next frame held `obs`, without learning.
 
         With an `action`, it is the value of doing that once and then following the policy. If
-        either is a list of candidates, every number in the reply is a list too.
+        either is a list or table of candidates, every number in the reply is a list too.
         """
         own, selection = self._robots.find(robot), self.select(match)
         position = self._robots.sequencer(own).position

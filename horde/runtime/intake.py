@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,9 @@ from horde.runtime.registrar import Registrar
 from horde.runtime.robots import Robots
 from horde.spec import Spec
 from horde.store.folder import Store
-from horde.stream.frames import Frame, FrameChecker, Robot, runs_of
+from horde.stream.columns import is_table
+from horde.stream.frames import Frame, Robot, runs_of
+from horde.stream.tables import Frames, TableChecker
 from horde.study.places import Places
 
 
@@ -30,7 +31,7 @@ class Intake:
         registrar: Registrar,
         monitor: Monitor,
     ) -> None:
-        self.checker = FrameChecker(spec)
+        self.checker = TableChecker(spec)
         self.stopped: str | None = None  # Why no frame will be taken any more.
         self._busy = False
         self._robots, self._streams = robots, robots.streams
@@ -39,8 +40,10 @@ class Intake:
         self._registrar = registrar
         self._monitor = monitor
 
-    def check(self, frames: Sequence[Mapping[str, Any]]) -> list[Frame]:
-        if isinstance(frames, Mapping | str | bytes):
+    def check(self, frames: Frames) -> list[Frame]:
+        if type(frames) is not list and (isinstance(frames, Mapping) or is_table(frames)):
+            return self.checker.check_table(frames)
+        if isinstance(frames, (str, bytes)):
             raise InvalidInput(f"frames must be a list of frames, got {frames!r:.80}")
         checked = []
         for index, frame in enumerate(frames):

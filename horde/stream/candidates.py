@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from horde.errors import InvalidInput
-from horde.stream.frames import Frame, FrameChecker
+from horde.stream.frames import Frame
+from horde.stream.tables import TableChecker
 
 MAX_CANDIDATES = 4096
 MAX_ANSWERS = 1 << 20  # Candidates times questions, for a list.
@@ -22,14 +23,26 @@ class Candidates(NamedTuple):
 
 
 def check_candidates(
-    checker: FrameChecker, obs: Any, action: Any, first: bool, questions: int
+    checker: TableChecker, obs: Any, action: Any, first: bool, questions: int
 ) -> Candidates:
-    """A single observation goes with every action of a list, and the other way round."""
+    """A single observation goes with every action of a list or table, and the other way round."""
+    obs_table, action_table = checker.candidates(obs, "obs"), checker.candidates(action, "action")
+    obs, action = (
+        next(iter(table.values())) if table else given  # Any column is as long as the table.
+        for table, given in ((obs_table, obs), (action_table, action))
+    )
     count, is_batch = count_candidates(obs, action, questions), _is_list(obs) or _is_list(action)
-    frames = _each("obs", obs, lambda one: replace(checker.check({"obs": one}), first=first))
+    frames = (
+        checker.observations(obs_table) if obs_table else _each("obs", obs, checker.observation)
+    )
+    for frame in frames:
+        frame.first = first
     if action is None:
         return Candidates(frames, None, is_batch)
-    actions = _each("action", action, checker.check_action)
+    if action_table:
+        actions = checker.actions(action_table)
+    else:
+        actions = _each("action", action, checker.check_action)
     actions *= count // len(actions)
     if not actions[0][1]:
         return Candidates(frames, [code for code, _ in actions], is_batch)

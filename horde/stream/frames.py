@@ -109,19 +109,19 @@ class FrameChecker:
         values, indices = self._observe(raw.get("obs"))
         action, prob, time = raw.get("action"), raw.get("prob"), raw.get("time")
         seq, run, robot = raw.get("seq"), raw.get("run"), raw.get("robot")
-        reset = _flag("reset", raw.get("reset"))
+        reset = as_flag("reset", raw.get("reset"))
         code, command = (-1, ()) if action is None else self.check_action(action)
-        prob = math.nan if prob is None else _prob(prob)
+        prob = math.nan if prob is None else as_prob(prob)
         return Frame(
             values,
             indices,
             code,
             math.nan if command else prob,
-            None if time is None else _time(time),
-            None if seq is None else _seq(seq),
+            None if time is None else as_time(time),
+            None if seq is None else as_seq(seq),
             None if run is None else checks.label("run", run),
             reset,
-            _flag("terminal", raw.get("terminal")),
+            as_flag("terminal", raw.get("terminal")),
             reset,
             self._dt,
             command,
@@ -188,7 +188,7 @@ class FrameChecker:
         numbers, given = self._numbers, len(obs)
         for name, value in obs.items():
             if name in numbers:
-                cells[numbers[name]] = value if type(value) is float else _number(name, value)
+                cells[numbers[name]] = value if type(value) is float else as_number(name, value)
                 continue
             sensor = self._sensors.get(name)
             if sensor is None:
@@ -196,10 +196,10 @@ class FrameChecker:
             if value is None or (isinstance(value, _FLOATS) and value != value):
                 continue
             if sensor.kind == "indices":
-                indices[self._layout.slots[name]] = _indices(sensor, value)
+                indices[self._layout.slots[name]] = as_indices(sensor, value)
             elif sensor.kind == "array":
                 start = self._layout.offsets[name]
-                values[start : start + sensor.size] = _array(sensor, value)
+                values[start : start + sensor.size] = as_array(sensor, value)
                 given += sensor.size
             else:
                 cells[self._layout.offsets[name]] = self._category(sensor, value)
@@ -241,7 +241,7 @@ def _scalar(value: Any) -> Any:
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
-def _number(name: str, value: Any) -> float:
+def as_number(name: str, value: Any) -> float:
     if not isinstance(value, _REAL):
         value = _scalar(value)
         if value is None:
@@ -254,7 +254,7 @@ def _number(name: str, value: Any) -> float:
         return math.inf if value > 0 else -math.inf
 
 
-def _array(sensor: Sensor, value: Any) -> Any:
+def as_array(sensor: Sensor, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         if value.shape != (sensor.size,):
             raise InvalidInput(
@@ -274,10 +274,10 @@ def _array(sensor: Sensor, value: Any) -> Any:
             return array.array("d", value)  # Unlike NumPy, this refuses text and nesting.
         except (TypeError, OverflowError):
             pass
-    return [_number(f"{sensor.name}[{i}]", item) for i, item in enumerate(value)]
+    return [as_number(f"{sensor.name}[{i}]", item) for i, item in enumerate(value)]
 
 
-def _indices(sensor: Sensor, value: Any) -> NDArray[np.int32]:
+def as_indices(sensor: Sensor, value: Any) -> NDArray[np.int32]:
     is_array = isinstance(value, np.ndarray) and value.ndim == 1
     if not (is_array or isinstance(value, _LISTS)) or len(value) > MAX_LISTED:
         wanted = f"a flat list of the active indices, at most {MAX_LISTED:,}"
@@ -314,28 +314,28 @@ def _real(value: object) -> float:
     return math.nan if isinstance(value, str) else checks.as_float(_scalar(value))
 
 
-def _prob(value: object) -> float:
+def as_prob(value: object) -> float:
     prob = _real(value)
     if not 0 < prob <= 1:
         raise checks.refusal("prob", "in (0, 1], or left out if it is not known", value)
     return prob
 
 
-def _time(value: object) -> float:
+def as_time(value: object) -> float:
     time = _real(value)
     if not abs(time) <= checks.MAX_RANGE:
         raise checks.refusal("time", "a finite number of seconds", value)
     return time
 
 
-def _seq(value: Any) -> int:
+def as_seq(value: Any) -> int:
     value = _scalar(value)
     if type(value) not in (int, float) or not 0 <= value <= MAX_SEQ or value != int(value):
         raise checks.refusal("seq", "a whole number from 0 to 2^62", value)
     return int(value)
 
 
-def _flag(field: str, value: object) -> bool:
+def as_flag(field: str, value: object) -> bool:
     if value is None or value is False:
         return False
     value = _scalar(value)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from horde.questions.selection import Selection
 from horde.schema.checks import mapping
 from horde.stream.candidates import check_candidates, count_candidates
-from horde.stream.frames import FrameChecker
+from horde.stream.tables import TableChecker
 from horde_api.server import limits
 from horde_api.server.answers import slices
 from horde_api.server.service import Service
@@ -24,7 +24,7 @@ async def supposed(
     count = count_candidates(obs, action, questions=1)
     if count > limits.CANDIDATES_AT_ONCE:  # An error must give its place in the whole list.
         spec = await service.owner.run(lambda horde: horde.parsed_spec)
-        await service.parse(lambda: check_candidates(FrameChecker(spec), obs, action, False, 1))
+        await service.parse(lambda: check_candidates(TableChecker(spec), obs, action, False, 1))
 
     def answer(horde: "Horde", selection: Selection) -> Generator[None, None, dict[str, Any]]:
         count_candidates(obs, action, len(selection.names))
