@@ -30,6 +30,7 @@ class Formula:
             )
         self.columns = tuple(dict.fromkeys(terms.sensors([value.term])))
         self.size = value.term.size
+        self.looks_back = bool(value.term.flags & terms.HISTORY)
         self.labels = value.labels  # If there are any, the results are positions among them.
         self._sensors = {name: columns[name] for name in self.columns}
         self._layout = Layout(self._sensors)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from horde.logs import cells, notation
 from horde.logs.recording import Rows
 from horde.schema import checks
+from horde.stream.frames import Robot
 from hordeclient.resampling.framing import EMPTY
 
 DAY = 86400
@@ -60,17 +61,20 @@ class Clock:
         self._shifts: dict[Style, timedelta] = dict.fromkeys(_styles(date_format), timedelta())
         self._last: timedelta | None = None
         self._passes_midnight = passes_midnight
-        self._time_of_day, self._midnights = np.nan, 0
+        self._days: dict[Robot, tuple[float, int]] = {}  # The last time of day, and its midnights.
 
     def seconds(self, rows: Rows, name: str) -> cells.Floats:
         seconds = self._as_written(rows, name)
-        rows_timed = np.flatnonzero((seconds >= 0) & (seconds < DAY))
-        if not self._passes_midnight or not len(rows_timed):
+        is_time_of_day = (seconds >= 0) & (seconds < DAY)
+        if not self._passes_midnight or not is_time_of_day.any():
             return seconds
-        steps = np.diff(seconds[rows_timed], prepend=self._time_of_day)
-        midnights = self._midnights + np.cumsum(steps < -DAY / 2) - np.cumsum(steps > DAY - 60)
-        self._time_of_day, self._midnights = seconds[rows_timed[-1]], midnights[-1]
-        seconds[rows_timed] += DAY * midnights
+        for robot, own in rows.turns.rows.items():
+            if len(timed := own[is_time_of_day[own]]):
+                last, passed = self._days.get(robot, (np.nan, 0))
+                steps = np.diff(seconds[timed], prepend=last)
+                midnights = passed + np.cumsum(steps < -DAY / 2) - np.cumsum(steps > DAY - 60)
+                self._days[robot] = seconds[timed[-1]], midnights[-1]
+                seconds[timed] += DAY * midnights
         return seconds
 
     def _as_written(self, rows: Rows, name: str) -> cells.Floats:

@@ -2,7 +2,8 @@
 
 import keyword
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,12 @@ from horde.logs import cells
 from horde.logs.clock import Clock
 from horde.logs.recording import Names, Recording, Rows
 from horde.logs.section import Placeholder, Section
+from horde.logs.turns import Turns
 from horde.schema import checks
 from horde.schema.sensors import Sensor
-from hordeclient.resampling.framing import label_key
+from horde.stream.fields import MAX_ROBOTS
+from horde.stream.frames import Robot
+from hordeclient.resampling.framing import folded, label_key
 
 Reader = Callable[[Rows], cells.Floats]
 
@@ -50,6 +54,50 @@ class Columns:
             column and (self.find(column) or column): values
             for column, values in section.missing.items()
         }
+        # The source of the robots' names, if there is one.
+        self.robot = recording.robot or section.fields.get("robot", self.find("robot"))
+
+    def rows(self, also: Iterable[str] = ()) -> Iterator[Rows]:
+        """Yield all rows, with their robots, the columns that are `wanted` and these."""
+        robots = self._robots(self.robot) if self.robot else None
+        for rows in self.recording.rows(list(dict.fromkeys([*self.wanted, *also]))):
+            if robots:
+                rows.turns = Turns(robots(rows))
+            yield rows
+
+    def _robots(self, source: str) -> Callable[[Rows], list[Robot]]:
+        if column := self.find(source):
+            self.wanted[column] = None
+        else:
+            expression = self.expression("log.robot", source)
+            if expression.size != 1:
+                raise checks.refusal("log.robot", "one name or number per row", source)
+        names: dict[str | None, Robot] = {None: None}  # By what is written.
+        is_exact = bool(self.recording.spec or self.recording.robot)
+        seen = self._section.robots
+
+        def read(rows: Rows) -> list[Robot]:
+            if column is None:
+                written = [_label(value, expression.labels) for value in expression.read(rows)]
+            elif is_exact:
+                written = rows.columns[column].to_pylist()
+            else:
+                written = cells.labels(rows, column)
+            for text in [text for text in dict.fromkeys(written) if text and text not in names]:
+                name = text if is_exact else _tidied(text)
+                if not is_exact and cells.is_absent(name):
+                    names[text] = None
+                    continue
+                try:
+                    checks.label("log.robot", name)
+                except InvalidInput as error:
+                    raise rows.error(written.index(text), source, str(error)) from None
+                names[text] = name if is_exact else seen.setdefault(folded(name), name)
+                if len(seen) > MAX_ROBOTS:
+                    raise rows.error(written.index(text), source, too_many_robots())
+            return [names.get(text) for text in written]
+
+        return read
 
     def find(self, name: str) -> str | None:
         """Return the column's own name. `/odom/twist.x` is a way to write `odom.twist.x`."""
@@ -120,9 +168,19 @@ class Columns:
                 cause = f"no column is named {checks.shown(source)}. As an expression: {detail}"
             raise InvalidInput(f"{where}: {cause}") if cause else error from None
 
+        by_robot: dict[Robot, Formula] = defaultdict(
+            lambda: Formula(source, sensors, where, labels)
+        )
+
         def read(rows: Rows) -> cells.Floats:
             data = {spelling: readers[spelling](rows) for spelling in formula.columns}
-            return formula.evaluate(data, len(rows))
+            if not formula.looks_back:
+                return formula.evaluate(data, len(rows))
+            result = np.empty((len(rows), formula.size) if formula.size > 1 else len(rows))
+            for robot, own in rows.turns.rows.items():
+                part = {spelling: values[own] for spelling, values in data.items()}
+                result[own] = by_robot[robot].evaluate(part, len(own))
+            return result
 
         return Expression(read, formula.size, formula.labels)
 
@@ -156,6 +214,25 @@ class Columns:
             if (kind := self.kind(rows, name)) != "empty":
                 return kind, rows
         return "empty", None
+
+
+def too_many_robots() -> str:
+    return (
+        f"log.robot names more than the limit of {MAX_ROBOTS:,} robots; replay fewer at a time, "
+        "or write `robot: null` if these are no robots"
+    )
+
+
+def _tidied(name: str) -> str:
+    """Drop what cannot be seen, and the `.0` that a spreadsheet or pandas adds to a number."""
+    shown = "".join(filter(str.isprintable, " ".join(name.split())))
+    return re.sub(r"\A(\d+)\.0\Z", r"\1", shown)
+
+
+def _label(value: float, labels: Sequence[object]) -> str | None:
+    if value != value:
+        return None
+    return str(labels[int(value)]) if labels else f"{value:.15g}"
 
 
 def _coder(name: str, literals: Sequence[str], placeholders: Sequence[Placeholder]) -> Reader:

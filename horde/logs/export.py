@@ -23,6 +23,7 @@ _FIELDS = {
     "prob": pa.float64(),
     "reset": pa.bool_(),
     "terminal": pa.bool_(),
+    "robot": pa.string(),
 }
 
 
@@ -48,7 +49,8 @@ def export_frames(folder: Path, out: Path, rate_hz: float | None = None) -> tupl
             fields = [[frame.get(name) for frame in batch] for name in ("time", "action", "prob")]
             flags = [[frame.get(name, False) for frame in batch] for name in ("reset", "terminal")]
             readings = [_readings(sensor, batch) for sensor in spec.sensors.values()]
-            writer.write_table(pa.table([*fields, *flags, *readings], schema=schema))
+            robots = [frame.get("robot") for frame in batch]
+            writer.write_table(pa.table([*fields, *flags, robots, *readings], schema=schema))
             count += len(batch)
         if not count:
             raise InvalidInput(f"{folder}: holds no frames yet, so there is nothing to export")

@@ -1,4 +1,4 @@
-"""Readers for the parts of a frame. Each turns a batch of rows into a list of plain values."""
+"""Readers for the parts of a frame. Each turns a batch of rows into an array or a list."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,14 +7,16 @@ import numpy as np
 
 from horde.errors import InvalidInput
 from horde.logs import cells
-from horde.logs.columns import Columns, Expression
+from horde.logs.columns import Columns, Expression, Reader
 from horde.logs.recording import Rows
 from horde.logs.section import Source
 from horde.schema import checks
 from horde.schema.sensors import Sensor
-from hordeclient.resampling.framing import ACTION_PART, EMPTY, Labels, label_key, whole_action
+from horde.stream.columns import Column
+from horde.stream.tables import element_columns
+from hordeclient.resampling.framing import ACTION_PART, EMPTY, Labels, label_key
 
-Field = Callable[[Rows], Sequence[Any]]
+Field = Callable[[Rows], Column]
 Test = Callable[[cells.Floats], Any]
 
 OTHER = "(any other)"  # Among a category's values, it stands for all that are not listed.
@@ -46,10 +48,8 @@ def _own_source(columns: Columns, sensor: Sensor) -> Source:
     name, recording = sensor.name, columns.recording
     if column := columns.find(name) or columns.find(f"obs.{name}"):
         return Source((column,))
-    for pattern in ("{}[{}]", "{}_{}", "{}{}") if sensor.kind == "array" else ():
-        found = [columns.find(pattern.format(name, i)) for i in range(sensor.size + 1)]
-        if all(found[:-1]) and not found[-1]:
-            return Source(tuple(map(str, found[:-1])))
+    if elements := element_columns(sensor, columns.find):
+        return Source(tuple(elements))
     raise InvalidInput(
         f"{recording.path}: for the sensor {checks.shown(name)}, "
         f"{checks.unknown('column', name, recording.names)} (name its source under log.sensors)"
@@ -63,11 +63,11 @@ def _check_size(field: str, size: int, sensor: Sensor) -> None:
         )
 
 
-def _readings(values: cells.Floats, sensor: Sensor) -> Sequence[Any]:
-    return list(values) if sensor.kind == "array" else values[:, 0].tolist()
+def _readings(values: cells.Floats, sensor: Sensor) -> Column:
+    return values if sensor.kind == "array" else values[:, 0]
 
 
-def _indices(rows: Rows, column: str, size: int) -> Sequence[Any]:
+def _indices(rows: Rows, column: str, size: int) -> Column:
     values, lengths = cells.lists(rows, column)
     ends = np.cumsum(np.maximum(lengths, 0))
     for at in np.flatnonzero(~((values >= 0) & (values < size) & (values == values // 1)))[:1]:
@@ -109,27 +109,37 @@ def _meant(
 
 def number_field(columns: Columns, field: str, source: str, valid: Test, wanted: str) -> Field:
     """Read one number per row, None where it is missing, and refuse those that are not `valid`."""
+    read = _checked(columns, field, source, valid, wanted)
+    return lambda rows: _listed(read(rows))
+
+
+def _checked(columns: Columns, field: str, source: str, valid: Test, wanted: str) -> Reader:
     expression = _scalar(columns, field, source)
 
-    def read(rows: Rows) -> list[float | None]:
+    def read(rows: Rows) -> cells.Floats:
         values = expression.read(rows)
         for row in np.flatnonzero(~np.isnan(values) & ~valid(values))[:1]:
             raise rows.error(row, source, f"{field} must be {wanted}, got {values[row]:g}")
-        return _listed(values)
+        return values
 
     return read
 
 
 def parts_field(columns: Columns, sources: Mapping[str, str]) -> Field:
-    """Read a continuous action."""
+    """Read a continuous action, as a list of its parts. A row that lacks any has none."""
     parts = [
-        number_field(columns, f"log.action.{name}", source, *ACTION_PART)
+        _checked(columns, f"log.action.{name}", source, *ACTION_PART)
         for name, source in sources.items()
     ]
-    return lambda rows: [
-        whole_action(sources, values)
-        for values in zip(*(read(rows) for read in parts), strict=True)
-    ]
+
+    def read(rows: Rows) -> Column:
+        commands = np.column_stack([part(rows) for part in parts])
+        listed: list[Any] = commands.tolist()
+        for row in np.flatnonzero(np.isnan(commands).any(axis=1)):
+            listed[row] = None
+        return listed
+
+    return read
 
 
 def _scalar(columns: Columns, field: str, source: str, labels: Sequence[str] = ()) -> Expression:

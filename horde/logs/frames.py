@@ -1,23 +1,73 @@
 """Turn recordings into the frames that a robot would have sent."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from horde.errors import InvalidInput
-from horde.logs.columns import Columns
+from horde.logs.columns import Columns, too_many_robots
 from horde.logs.fields import Field, label_field, number_field, parts_field, sensor_field
 from horde.logs.formats import open_recordings
-from horde.logs.recording import Recording, Rows
+from horde.logs.recording import Recording, Rows, some
 from horde.logs.section import FRAME_FIELDS, Section, parse_section
+from horde.logs.turns import Turns
 from horde.schema import checks
 from horde.schema.sensors import Sensor, parse_parts
 from horde.spec import Spec, load_spec
-from hordeclient.resampling.framing import NUMBER_FIELDS, Frame, Framer
+from horde.stream.columns import Column
+from horde.stream.fields import MAX_ROBOTS
+from horde.stream.frames import Robot
+from hordeclient.resampling.framing import NUMBER_FIELDS, Frame, Framer, whole_action
+
+_MOST_KEPT = 1 << 20  # Values. The batches of a recording that has no more are read only once.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive frames, as a column for each sensor and for each of their other fields.
+
+    A continuous action is an array of [frames, parts], with NaN where there is none.
+    """
+
+    obs: dict[str, Column]
+    fields: dict[str, Column]
+    blank: Sequence[int] = ()  # The rows that held no readings. Their frames leave those out.
+
+    def __len__(self) -> int:
+        return len(self.fields["reset"])
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        obs, fields = ({k: v[rows] for k, v in each.items()} for each in (self.obs, self.fields))
+        return Batch(obs, fields)
+
+    def turns(self) -> Turns:
+        return Turns(list(self.fields.get("robot", [None] * len(self))))
+
+    def commands(self) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Return the continuous actions, and which of them led from one frame to the next."""
+        taken = np.asarray(self.fields["action"])
+        return taken, ~(np.isnan(taken[:, 0]) | np.array(self.fields["reset"]))
+
+    def table(self) -> dict[str, Any]:
+        """Return what `Horde.feed` and `replay` take."""
+        return {"obs": self.obs, **self.fields}
+
+    def frames(self, parts: Iterable[str]) -> Iterator[Frame]:
+        plain = {name: _cells(column) for name, column in self.obs.items()}
+        obs = list(_by_row(plain, len(self)))
+        for row in self.blank:
+            obs[row] = {k: v for k, v in obs[row].items() if v is not None and np.any(v == v)}
+        fields = {"obs": obs, **self.fields}
+        if isinstance(commands := fields["action"], np.ndarray):
+            rows = np.where(np.isnan(commands), None, commands).tolist()  # type: ignore[call-overload]
+            fields["action"] = [whole_action(parts, row) for row in rows]
+        return _by_row(fields, len(self))
 
 
 class Frames:
@@ -32,6 +82,9 @@ class Frames:
         self.spec = load_spec(spec)
         self._section = parse_section(self.spec.log, self.spec.sensors, self.spec.parts)
         self.recordings = open_recordings(list(map(Path, paths)), self._section, self.spec.rate_hz)
+        self.counts: Counter[Robot] = Counter()  # Each robot's frames, as `check` found them.
+        self._kept: dict[Recording, list[Batch]] = {}
+        self._room = _MOST_KEPT
 
     @property
     def notes(self) -> list[str]:
@@ -43,24 +96,50 @@ class Frames:
             yield from self.of(recording)
 
     def of(self, recording: Recording) -> Iterator[Frame]:
-        return _Episode(recording, self.spec, self._section).frames()
+        for batch in _Episode(recording, self.spec, self._section).batches():
+            yield from batch.frames(self.spec.parts)
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield the same frames, with no map made of each one. They are not to be changed."""
+        for recording in self.recordings:
+            yield from self._batches(recording)
+
+    def _batches(self, recording: Recording) -> Iterator[Batch]:
+        if recording in self._kept:
+            yield from self._kept[recording]
+            return
+        room, kept = self._room, list[Batch]()
+        width = len(FRAME_FIELDS) + sum(each.size for each in self.spec.sensors.values())
+        for batch in _Episode(recording, self.spec, self._section).batches():
+            room -= width * len(batch)
+            kept = [*kept, batch] if room >= 0 else []
+            yield batch
+        if room >= 0:
+            self._kept[recording], self._room = kept, room
 
     def check(self) -> int:
         """Read everything once, so that a fault shows before anything is learned; count frames."""
-        return sum(self._check(recording) for recording in self.recordings)
+        self.counts.clear()
+        count = sum(self._check(recording) for recording in self.recordings)
+        if lone := [robot for robot, own in self.counts.items() if robot and own == 1 < count]:
+            self.recordings[0].note(f"robots with only one row, perhaps misspelt: {some(lone)}")
+        return count
 
     def _check(self, recording: Recording) -> int:
         count = timed = linked = paused = 0
-        before, step = None, 0.0
-        for frame in _Episode(recording, self.spec, self._section).frames(is_a_check=True):
-            count += 1
-            now = frame["time"]
-            timed += now is not None
-            if now is not None and before is not None and not frame["reset"]:
-                linked += 1
-                if not 0 <= now - before <= self.spec.max_gap:
-                    paused, step = paused + 1, now - before
-            before = now
+        latest: dict[Robot, float] = {}
+        step = 0.0
+        for batch in self._batches(recording):
+            turns, times = batch.turns(), np.array(batch.fields["time"], float)
+            self.counts.update({robot: len(own) for robot, own in turns.rows.items()})
+            steps = times - turns.before(times, latest, np.nan)
+            steps = steps[~(np.isnan(steps) | np.array(batch.fields["reset"]))]
+            pauses = steps[(steps < 0) | (steps > self.spec.max_gap)]
+            count, timed = count + len(times), timed + int(np.isfinite(times).sum())
+            linked, paused = linked + len(steps), paused + len(pauses)
+            step = pauses[-1] if len(pauses) else step
+        if len(self.counts) > MAX_ROBOTS:
+            raise InvalidInput(f"{recording.path}: {too_many_robots()}")
         if not count:
             raise InvalidInput(f"{recording.path}: holds no rows of data")
         if 0 < timed < count:
@@ -86,9 +165,9 @@ class _Episode:
         for name in filter(None, section.missing):
             columns.column("log.missing", name)
         recording.units |= {columns.column("log.units", x): y for x, y in section.units.items()}
-        self._framer = Framer(section.action_is_previous)
+        self._framers: dict[Robot, Framer] = defaultdict(lambda: Framer(section.action_is_previous))
         self._absent = {name: _no_reading(spec.sensors[name]) for name in section.ahead}
-        self._ahead = self._absent  # What the row before said of this one.
+        self._ahead: dict[tuple[Robot, str], Any] = {}  # What a row said of its robot's next.
         self._sensors = {
             name: sensor_field(columns, sensor, section.sensors.get(name))
             for name, sensor in spec.sensors.items()
@@ -102,39 +181,73 @@ class _Episode:
             self._fields[name] = field
         if parts := _part_sources(columns, spec, section):
             self._fields["action"] = parts_field(columns, parts)
+        self._no_command = [np.nan] * len(spec.parts)
 
-    def frames(self, is_a_check: bool = False) -> Iterator[Frame]:
-        """A check reads every cell, but its frames hold no readings."""
-        for rows in self._columns.recording.rows(list(self._columns.wanted)):
+    def batches(self) -> Iterator[Batch]:
+        for rows in self._columns.rows():
             fields = {"time": self._fields["time"](rows)}
-            is_timed = self._with_a_time(rows)
+            untimed = sorted(rows.unread)  # A word in place of the time marks a title or totals.
+            places = [rows.places[row] for row in untimed]
+            rows.table.tally("left out what has no time that can be read", rows.unit, places)
             fields |= {name: read(rows) for name, read in self._fields.items() if name != "time"}
-            sensors = {name: read(rows) for name, read in self._sensors.items()}
-            obs = _by_row({} if is_a_check else sensors, is_timed)
-            frames = map(self._framer.frame, obs, _by_row(fields, is_timed))
-            yield from map(self._caught_up, frames) if self._ahead else frames
+            if self._columns.robot:
+                fields["robot"] = rows.turns.robots
+                self._note_the_nameless(rows, untimed)
+            obs = {name: read(rows) for name, read in self._sensors.items()}
+            if len(untimed) < len(rows):
+                yield self._framed(_without(untimed, obs), _without(untimed, fields))
 
-    def _with_a_time(self, rows: Rows) -> list[bool]:
-        """A word in place of the time marks a title or totals, and no readings."""
-        places = [rows.places[row] for row in rows.unread]
-        rows.table.tally("left out what has no time that can be read", rows.unit, places)
-        return [row not in rows.unread for row in range(len(rows))]
+    def _note_the_nameless(self, rows: Rows, untimed: list[int]) -> None:
+        if None in rows.turns.rows and rows.table.spec is None:
+            places = [rows.places[row] for row in np.setdiff1d(rows.turns.rows[None], untimed)]
+            rows.table.tally("took what names no robot to be from one more", rows.unit, places)
 
-    def _caught_up(self, frame: Frame) -> Frame:
-        obs, held = frame["obs"], self._absent if frame["reset"] else self._ahead
-        own = {name: obs.get(name, absent) for name, absent in self._absent.items()}
-        self._ahead = self._absent if frame["terminal"] else own
-        obs |= held
-        return frame
+    def _framed(self, obs: dict[str, Column], said: dict[str, Column]) -> Batch:
+        """`said` is what the rows give for the keys of the `log` section."""
+        count, framers = len(said["time"]), self._framers
+        robots = said.get("robot", [None] * count)
+        pairs = zip(robots, _by_row(said, count), strict=True)
+        frames = [framers[robot].frame({}, row) for robot, row in pairs]
+        fields: dict[str, Column] = {
+            name: [frame[name] for frame in frames] for name in frames[0] if name != "obs"
+        }
+        if self._no_command:
+            fields["action"] = np.array([each or self._no_command for each in fields["action"]])
+        blank = list(compress(range(count), said.get("blank", ())))
+        for row in blank:
+            for column in obs.values():
+                column[row] = np.nan if isinstance(column, np.ndarray) else None
+        for name, absent in self._absent.items():
+            given, obs[name] = obs[name], obs[name].copy()
+            for row, (robot, frame) in enumerate(zip(robots, frames, strict=True)):
+                obs[name][row] = absent if frame["reset"] else self._ahead[robot, name]
+                self._ahead[robot, name] = absent if frame["terminal"] else given[row]
+        return Batch(obs, fields | ({"robot": robots} if "robot" in said else {}), blank)
 
 
 def _no_reading(sensor: Sensor) -> Any:
     return {"number": np.nan, "array": np.full(sensor.size, np.nan)}.get(sensor.kind)
 
 
-def _by_row(columns: Mapping[str, Sequence[Any]], kept: list[bool]) -> Iterator[dict[str, Any]]:
-    rows = zip(*columns.values(), strict=True) if columns else repeat(())
-    return map(dict, map(zip, repeat(list(columns)), compress(rows, kept)))
+def _by_row(columns: Mapping[str, Column], count: int) -> Iterator[dict[str, Any]]:
+    rows = zip(*columns.values(), strict=True) if columns else repeat((), count)
+    return map(dict, map(zip, repeat(list(columns)), rows))
+
+
+def _cells(column: Column) -> Column:
+    return column.tolist() if isinstance(column, np.ndarray) and column.ndim == 1 else column
+
+
+def _without(rows: list[int], columns: dict[str, Column]) -> dict[str, Column]:
+    if not rows:
+        return columns
+    unwanted = set(rows)
+    return {
+        name: np.delete(column, rows, axis=0)
+        if isinstance(column, np.ndarray)
+        else [cell for row, cell in enumerate(column) if row not in unwanted]
+        for name, column in columns.items()
+    }
 
 
 def _sources(columns: Columns, spec: Spec, section: Section) -> dict[str, str]:
@@ -159,6 +272,7 @@ def _sources(columns: Columns, spec: Spec, section: Section) -> dict[str, str]:
             f"{columns.recording.path}: some questions have a policy, but no column is named "
             "`action`; say under log.action which column or expression gives the action"
         )
+    sources.pop("robot", None)  # `Columns.rows` reads it.
     return {name: source for name, source in sources.items() if source is not None}
 
 

@@ -18,22 +18,24 @@ from horde.logs.notation import is_text
 from horde.logs.recording import Recording, Rows, arrow_column, resampled_rows
 from horde.logs.section import Section
 from horde.schema import checks
+from horde.stream.frames import Robot
 from hordeclient.resampling.messages import Message, prefix_of
 from hordeclient.resampling.resampler import MAX_SOURCES, SECOND, Arrivals, Resampler, Row
 
-CLOCK = "time of the frame"
+CLOCK, ROBOT = "time of the frame", "robot of the frame"
 # Rows merged from several sources may be this much out of order. More begins a new episode.
 DISORDER = SECOND
 
-Entry = tuple[int, str, Row]  # A row's time, its source's prefix, and the cells that it fills.
+Entry = tuple[int, Robot, str, Row]  # A row's time, robot, source's prefix, and its filled cells.
 Prefixes = dict[tuple[str | None, ...], str]  # By the labels that name a source.
 
 
 @dataclass
 class Series:
-    """When the values of one column and source came."""
+    """When the values of one column and source came, from the first robot that has any."""
 
     column: str
+    robot: Robot
     last: int
     longest_gap: float = 0
     is_text: bool = True
@@ -46,6 +48,7 @@ class HeldTable(Recording):
     It is resampled as a bag is, unless `log.resample` is false. Then its rows stay as they are, and
     only the columns under `log.stale` are filled in. With `log.source`, each column is split by the
     label in that one, as in `front.range`, and the sources may be stacked, one after another.
+    Each robot's values stand apart.
     """
 
     def __init__(self, table: Recording, section: Section, rate_hz: float) -> None:
@@ -54,7 +57,9 @@ class HeldTable(Recording):
         self._table, self._section = table, section
         self.origins = {name: name for name in table.names}  # The table's column for each of ours.
         self.units = table.units
-        self._sources = [Columns(table, section).column("log.source", x) for x in section.source]
+        given = Columns(table, section)
+        self._sources = [given.column("log.source", name) for name in section.source]
+        self._labels = {*self._sources, given.robot and given.find(given.robot)}
         self._needs_sorting = False
         if self._sources:
             self.origins = self._look_over()
@@ -63,6 +68,10 @@ class HeldTable(Recording):
             self.origins |= {name: name for name in table.names}
         self.clock = CLOCK if section.resample else None
         self.names = list(self.origins) + [CLOCK] * section.resample
+        if given.robot:
+            self.robot = ROBOT
+            self.names.append(ROBOT)
+            self.unlisted |= {ROBOT, *filter(None, self._labels)}
         columns = Columns(self, section)
         self.stale = {
             name and columns.column("log.stale", name): life for name, life in section.stale.items()
@@ -71,17 +80,18 @@ class HeldTable(Recording):
     def _look_over(self) -> dict[str, str]:
         """Find the names that have values, and whether the rows are in order of time."""
         origins: dict[str, str] = {}
-        latest: dict[str, int] = {}
-        before, source = None, None
+        latest: dict[tuple[Robot, str], int] = {}
+        above: dict[Robot, tuple[int, str | None]] = {}
         count = turns = overlaps = falls = 0
-        for time, prefix, values in self._entries(self._readings):
+        for time, robot, prefix, values in self._entries(self._readings):
             origins |= {prefix + column: column for column in values}
-            if time < latest.get(prefix, time):
+            before, source = above.get(robot, (time, None))
+            if time < latest.get((robot, prefix), time):
                 falls += 1
-            elif before is not None and time < before:
+            elif time < before:
                 overlaps += 1
             count, turns = count + 1, turns + (prefix != source)
-            before, source, latest[prefix] = time, prefix, time
+            above[robot], latest[robot, prefix] = (time, prefix), time
         # Where sources take turns and their own clocks fall, those are episodes to be kept apart.
         is_stacked = overlaps > 0 and (not falls or turns <= 3 * len(latest))
         self._needs_sorting = is_stacked or 2 * falls > count
@@ -89,54 +99,69 @@ class HeldTable(Recording):
 
     @property
     def _readings(self) -> list[str]:
-        return [name for name in self._table.names if name not in self._sources]
+        return [name for name in self._table.names if name not in self._labels]
 
     def series(self) -> dict[str, Series]:
         """Return those that have values, by their names."""
         found: dict[str, Series] = {}
-        for time, prefix, values in self._entries(self._readings):
+        for time, robot, prefix, values in self._entries(self._readings):
             for column, value in values.items():
                 if (own := found.get(prefix + column)) is None:
-                    own = found[prefix + column] = Series(column, time)
+                    own = found[prefix + column] = Series(column, robot, time)
+                if robot != own.robot:
+                    continue
                 own.longest_gap, own.last = max(own.longest_gap, (time - own.last) / SECOND), time
                 own.is_text &= isinstance(value, str)
                 own.arrivals.add(time)
         return found
 
     def read(self, names: Sequence[str]) -> Iterator[Rows]:
+        own = [name for name in names if name not in (CLOCK, ROBOT)]
         if self._section.resample:
-            wanted = [name for name in names if name != CLOCK] or list(self.origins)
-            return resampled_rows(self.path, names, CLOCK, self._ticks(wanted))
-        return self._filled(names)
+            return resampled_rows(self.path, names, CLOCK, self._ticks(own or list(self.origins)))
+        return self._filled(own)
+
+    def _resamplers(self, names: Sequence[str]) -> dict[Robot, "_Cells"]:
+        return defaultdict(lambda: _Cells(self.rate_hz, self.stale, names))
 
     def _ticks(self, names: Sequence[str]) -> Iterator[tuple[int, Row]]:
-        resampler, newest = _Cells(self.rate_hz, self.stale, names), None
-        for time, prefix, values in self._entries({self.origins[name] for name in names}):
-            if newest is not None and time < newest - DISORDER:
-                yield from resampler.rows(newest + 1)
-                resampler.restart()
-                newest = time
-            yield from resampler.rows(time)
-            resampler.put_row(time, prefix, values)
-            newest = time if newest is None else max(newest, time)
-        if newest is not None:
-            yield from resampler.rows(newest + 1)
+        resamplers = self._resamplers(names)
+        newest: dict[Robot, int] = {}
+
+        def until(time: int, robot: Robot) -> Iterable[tuple[int, Row]]:
+            ticks = resamplers[robot].rows(time)
+            return ((tick, row | {ROBOT: robot}) for tick, row in ticks) if robot else ticks
+
+        for time, robot, prefix, values in self._entries({self.origins[name] for name in names}):
+            if time < newest.get(robot, time) - DISORDER:
+                yield from until(newest.pop(robot) + 1, robot)
+                resamplers[robot].restart()
+            yield from until(time, robot)
+            resamplers[robot].put_row(time, prefix, values)
+            newest[robot] = max(newest.get(robot, time), time)
+        for robot, time in newest.items():
+            yield from until(time + 1, robot)
 
     def _filled(self, names: Sequence[str]) -> Iterator[Rows]:
         listed = {name for name in names if None in self.stale or name in self.stale}
         held = [name for name in names if name in listed or self.origins[name] != name]
-        resampler, last = _Cells(self.rate_hz, self.stale, held), 0
+        resamplers = self._resamplers(held)
+        last: dict[Robot, int] = {}
         plain = [name for name in names if name not in held]
         for rows, messages in self._batches({self.origins[name] for name in held}, plain):
             standing = []
-            for time, prefix, values in messages:
-                if time < last:
+            for time, robot, prefix, values in messages:
+                resampler = resamplers[robot]
+                if time < last.get(robot, 0):
                     resampler.restart()
-                resampler.put_row(last := time, prefix, values)
+                last[robot] = time
+                resampler.put_row(time, prefix, values)
                 standing.append(resampler.standing(time)[0])
             rows.columns |= {
                 name: arrow_column([row.get(name) for row in standing]) for name in held
             }
+            if self.robot:
+                rows.columns[ROBOT] = arrow_column(rows.turns.robots)
             yield rows
 
     def _entries(self, names: Collection[str]) -> Iterator[Entry]:
@@ -157,8 +182,8 @@ class HeldTable(Recording):
         latest: int | None = None
         values = _Values(columns, self._section.date_format)
         known: Prefixes = {}
-        wanted = [*columns.wanted, *names, *also, *self._sources]
-        for rows in self._table.rows(list(dict.fromkeys(wanted))):
+        own_latest: dict[Robot, int] = {}
+        for rows in columns.rows([*names, *also, *self._sources]):
             seconds = clock.read(rows).tolist()
             untimed = rows.unread  # A word in place of the time marks a title or totals.
             prefixes = source_prefixes(rows, self._sources, known)
@@ -185,9 +210,12 @@ class HeldTable(Recording):
             if latest is None:
                 raise rows.error(0, source, f"none of the first {len(rows):,} rows has a time")
             messages = []
-            for time, prefix, row_values in zip(times, prefixes, filled, strict=True):
-                latest = latest if time is None else time
-                messages.append((latest, prefix, row_values))
+            robots = rows.turns.robots
+            for time, robot, prefix, own_values in zip(
+                times, robots, prefixes, filled, strict=True
+            ):
+                own_latest[robot] = latest = own_latest.get(robot, latest) if time is None else time
+                messages.append((latest, robot, prefix, own_values))
             yield rows, messages
 
 

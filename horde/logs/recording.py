@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from horde.errors import InvalidInput
+from horde.logs.turns import Turns
 from horde.schema import checks
 from hordeclient.resampling.framing import folded
 from hordeclient.resampling.resampler import SECOND, Row
@@ -31,6 +32,10 @@ class Rows:
     columns: dict[str, pa.Array]
     table: "Recording" = field(init=False)
     unread: set[int] = field(default_factory=set)  # Rows in which a cell had to be passed over.
+    turns: Turns = field(init=False)  # `Columns.rows` says whose they are, if that is recorded.
+
+    def __post_init__(self) -> None:
+        self.turns = Turns([None] * len(self))
 
     def __len__(self) -> int:
         return len(self.places)
@@ -48,6 +53,7 @@ class Recording(ABC):
         self.names: list[str] = []
         self.unlisted: set[str] = set()  # Of the names: a spec may use them, but a draft does not.
         self.clock: str | None = None  # The column of seconds, if `log.time` is already applied.
+        self.robot: str | None = None  # Likewise the column of names, for `log.robot`.
         self.notes: list[str] = []
         self.spec: dict[str, Any] | None = None  # The spec that an export carries.
         # How numbers are written in cells of text.

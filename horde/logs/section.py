@@ -6,16 +6,17 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from horde.errors import InvalidInput
 from horde.schema import checks
 from horde.spec import Spec
-from hordeclient.resampling.framing import by_name, field_column
+from hordeclient.resampling.framing import by_name, field_column, folded
 from hordeclient.resampling.resampler import NEVER
 
 FRAME_FIELDS = ("time", "action", "prob", "reset", "terminal", "truncated")
-_EXPRESSIONS = (*FRAME_FIELDS, "blank")
+_EXPRESSIONS = (*FRAME_FIELDS, "blank", "robot")
 _KEYS = (*_EXPRESSIONS, "action_timing", "sensors", "missing", "decimal", "date_format")
 _KEYS += ("stale", "resample", "source", "units", "ahead")  # type: ignore[assignment]
 
@@ -46,6 +47,8 @@ class Section:
     stale: Mapping[str | None, float] = field(default_factory=dict)
     resample: bool = False  # Of tables; a bag always is.
     source: tuple[str, ...] = ()
+    # Filled in by the readers: each robot's name as it was first spelt, by its folded form.
+    robots: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def holds_values(self) -> bool:
@@ -65,6 +68,10 @@ def parse_section(
     resample = entries.get("resample", bool(entries.get("stale") or source))
     if not isinstance(resample, bool):
         raise checks.refusal("log.resample", "true or false", resample)
+    sources = _sources(entries.get("sensors") or {}, sensors)
+    copied = (sources[name].parts if name in sources else [name] for name in sensors)
+    if any(folded(str(name)) == "robot" for name in chain(_listed(source), *copied)):
+        entries.setdefault("robot", None)  # The column of that name has another use.
     return Section(
         fields={
             key: None if entries[key] is None else _expression(f"log.{key}", entries[key])
@@ -73,7 +80,7 @@ def parse_section(
         },
         action_parts=part_sources,
         action_is_previous=_choice(entries, "action_timing", ("chosen", "previous")) == "previous",
-        sensors=_sources(entries.get("sensors") or {}, sensors),
+        sensors=sources,
         missing={
             column: _placeholders(values) for column, values in by_name(entries.get("missing"))
         },

@@ -1,9 +1,11 @@
 """`horde replay` and `horde export`, from the command line down."""
 
 import csv
+import ctypes
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 
@@ -148,6 +150,16 @@ def test_stopping_the_command_leaves_no_half_file(tmp_path):
         process.terminate()
     assert process.returncode == 143
     assert sorted(tmp_path.iterdir()) == [log, spec]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_signal_inside_a_callback_from_c_stops_the_command(tmp_path, robot, monkeypatch):
+    """LLVM makes such calls, in which Python drops whatever a handler raises."""
+    stop = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr("horde.logs.output._header", lambda names: stop() or b"")
+    with pytest.raises(AssertionError, match="exit status 143"):
+        horde("replay", robot[0], "--spec", saved(tmp_path, SPEC), "--out", tmp_path / "out.csv")
+    assert not list(tmp_path.glob("*out.csv*"))
 
 
 def test_the_server_goes_on_from_a_replay(tmp_path, robot):

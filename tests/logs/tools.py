@@ -84,7 +84,7 @@ def horde(*arguments):
         result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     finally:
         signal.signal(signal.SIGTERM, handler)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == 0, f"exit status {result.exit_code}: {result.output}"
     return result.stdout
 
 

@@ -64,8 +64,8 @@ def replay(
     from horde_api.report.page import report_page
     from horde_api.report.table import print_scores
 
-    # Unwind as for Ctrl-C, so that no partial file stays and the data folder is saved.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    stop = _Stop()
+    signal.signal(signal.SIGTERM, stop)
     if spec and is_model(spec):
         raise InvalidInput(f"--spec: {spec} is a model; give it as --model")
     if frozen and not (model or data):
@@ -74,7 +74,7 @@ def replay(
     reading: dict[str, Any] = {"missing": missing, "decimal": decimal, "date_format": date_format}
     draft = None if spec or saved else draft_spec(logs, **reading)
     if draft:
-        frames = Frames(logs, draft.spec())
+        frames = draft.frames(logs)
     else:
         given = spec_for_model(saved.spec, spec) if saved else load_spec(str(spec))
         frames = Frames(logs, with_reading(given, reading))
@@ -91,7 +91,7 @@ def replay(
         check_target("--save", save, [SUFFIX], inputs)
     count = frames.check()
     with Horde(saved or frames.spec, threads, data, frozen=frozen) as horde:
-        result = _learn(horde, frames, count, out, keep_curves=report is not None)
+        result = _learn(horde, frames, count, out, report is not None, stop)
         if save:
             horde.save(save)
     result.notes.extend(draft.notes if draft else [])
@@ -111,8 +111,23 @@ def replay(
         typer.echo(f"Go on with: {shlex.join(command)}")
 
 
+class _Stop:
+    """Unwinds as for Ctrl-C, so that no partial file stays and the data folder is saved."""
+
+    status = 0
+
+    def __call__(self, number: int, _: object) -> None:
+        self.status = 128 + number
+        self.insist()
+
+    def insist(self) -> None:
+        """Python drops an exception that is raised while a finaliser or a C callback runs."""
+        if self.status:
+            sys.exit(self.status)
+
+
 def _learn(
-    horde: "Horde", frames: "Frames", count: int, out: Path | None, keep_curves: bool
+    horde: "Horde", frames: "Frames", count: int, out: Path | None, keep_curves: bool, stop: _Stop
 ) -> "Replay":
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
@@ -122,7 +137,12 @@ def _learn(
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True)) as bar:
         task = bar.add_task("Replaying", total=count)
-        return replay.replay(horde, frames, count, out, keep_curves, lambda n: bar.advance(task, n))
+
+        def advance(frames: int) -> None:
+            stop.insist()
+            bar.advance(task, frames)
+
+        return replay.replay(horde, frames, count, out, keep_curves, advance)
 
 
 def _keep_draft(text: str, folder: Path) -> Path:

@@ -10,9 +10,9 @@ from horde.logs.bags.bag import TIME, Bag
 from horde.logs.draft.commands import take_named_commands
 from horde.logs.draft.few_commands import name_few_commands
 from horde.logs.draft.plan import Plan, Planner
+from horde.logs.draft.robots import name_robots, survey_by_robot
 from horde.logs.draft.sources import find_sources
 from horde.logs.draft.sparse import find_holding
-from horde.logs.draft.split_clocks import join_clocks
 from horde.logs.draft.survey import Survey
 from horde.logs.draft.text import spec_text
 from horde.logs.draft.timing import Timing, find_timing
@@ -31,9 +31,17 @@ class Draft:
     text: str
     notes: list[str]  # For someone who does not see the text: above all, what had to be guessed.
     left_out: dict[str, list[str]] = field(default_factory=dict)  # Columns, by the reason.
+    read: Frames | None = None  # If drafting has read the frames already, with other questions.
 
     def spec(self) -> Spec:
         return load_spec(yaml.load(self.text, yaml.CSafeLoader))
+
+    def frames(self, paths: Sequence[str | Path]) -> Frames:
+        """Return the frames of the recordings that it was drafted from."""
+        if self.read is None:
+            return Frames(paths, self.spec())
+        self.read.spec = self.spec()
+        return self.read
 
 
 def draft_spec(paths: Sequence[str | Path], **reading: object) -> Draft:
@@ -54,6 +62,7 @@ def _draft(paths: list[Path], section: Section) -> Draft:
     else:
         plan, recordings = _plan(paths, recordings, section)
         take_named_commands(plan, first.path, is_resampled="resample" in plan.log)
+    frames = None
     if plan.parts:
         frames = Frames(paths, Draft(spec_text(plan, "", []), []).spec())
         plan.what_ifs = choose_what_ifs(plan, frames)
@@ -64,14 +73,23 @@ def _draft(paths: list[Path], section: Section) -> Draft:
     notes = [note for recording in recordings for note in recording.notes]
     left_out = [f"left out ({why}): {', '.join(names)}" for why, names in plan.left_out.items()]
     made = f"drafted a spec with {len(plan.sensors):,} sensors; `horde init` prints it"
-    return Draft(spec_text(plan, title, notes), [*plan.guesses, *left_out, made], plan.left_out)
+    text, said = spec_text(plan, title, notes), [*plan.guesses, *left_out, made]
+    return Draft(text, said, plan.left_out, frames if plan.parts else None)
 
 
 def _plan(
     paths: list[Path], tables: list[Recording], section: Section
 ) -> tuple[Plan, list[Recording]]:
-    survey = Survey(tables, section)
-    join_clocks(survey)
+    survey, section = survey_by_robot(tables, section)
+    plan, tables = _plan_of_survey(paths, survey, section)
+    name_robots(plan, survey, section)
+    return plan, tables
+
+
+def _plan_of_survey(
+    paths: list[Path], survey: Survey, section: Section
+) -> tuple[Plan, list[Recording]]:
+    tables = list(survey.recordings)
     timing = find_timing(survey.profiles.values())
     sources = find_sources(survey, section, timing)
     if sources:  # What was noted of a column that holds many sensors is true of none of them.

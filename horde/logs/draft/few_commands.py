@@ -17,11 +17,11 @@ Command = tuple[float, ...]
 def name_few_commands(plan: Plan, frames: Frames) -> None:
     """If the commands are few, make them the plan's actions, and its what-ifs' policies."""
     counts: Counter[Command] = Counter()
-    for frame in frames:
-        if frame["action"] and not frame["reset"]:
-            counts[tuple(frame["action"].values())] += 1
-            if len(counts) > MOST_COMMANDS:
-                return
+    for batch in frames.batches():
+        taken, is_linked = batch.commands()
+        counts.update(map(tuple, taken[is_linked].tolist()))
+        if len(counts) > MOST_COMMANDS:
+            return
     if len(counts) < 2 or counts.total() < LEAST_FRAMES * len(counts):
         return
     named = {_name(plan, command): command for command in sorted(counts, reverse=True)}

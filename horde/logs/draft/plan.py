@@ -17,7 +17,7 @@ from horde.logs.draft.ranges import placeholders_in, usual_range
 from horde.logs.draft.roles import is_flag, uselessness, with_role
 from horde.logs.draft.rotations import take_rotations
 from horde.logs.draft.survey import MAX_LABELS, SECTORS, Profile, Survey
-from horde.logs.draft.timing import Timing, is_counter
+from horde.logs.draft.timing import Timing, horizons, is_counter
 from horde.logs.section import Section
 from horde.schema import checks
 from hordeclient.resampling.framing import folded
@@ -50,6 +50,7 @@ class WhatIfs:
 @dataclass
 class Plan:
     rows: int
+    robots: int = 1
     rate_hz: float = 10
     rate_remark: str = "assumed, as no column gives the time: correct it if it is wrong"
     max_gap: float | None = None
@@ -61,6 +62,11 @@ class Plan:
     log: dict[str, tuple[Any, str]] = field(default_factory=dict)  # Each with a remark.
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # By reason.
     guesses: list[str] = field(default_factory=list)
+
+    @property
+    def horizons(self) -> list[float]:
+        """No return is longer than its robot's own rows."""
+        return horizons(self.rate_hz, self.rows // self.robots)
 
     @property
     def has_actions(self) -> bool:
@@ -91,7 +97,7 @@ class Planner:
                 f"{other.path}: lacks most columns of {self._first.path}, such as "
                 f"{checks.shown(name)}; several files are episodes of one stream, so name only one"
             )
-        self.plan = Plan(survey.rows)
+        self.plan = Plan(survey.rows, len(survey.robots))
         self._free = dict(survey.profiles)
         self._missing: dict[str, list[Any]] = {}
         if section.missing:

@@ -11,12 +11,12 @@ from horde.schema import checks
 
 def placeholders_in(sample: Sample) -> list[float]:
     """Return the well-known placeholder values that lie far from all real readings."""
-    real = sample.values[~np.isin(sample.values, PLACEHOLDERS)]
-    if len(np.unique(real)) < 5:
+    is_known = np.isin(sample.values, PLACEHOLDERS)
+    seen = {sample.low, sample.high, *sample.values[is_known].tolist()}
+    if seen.isdisjoint(PLACEHOLDERS) or len(np.unique(real := sample.values[~is_known])) < 5:
         return []
     low, high = _core(np.sort(real))
     margin = 3 * (high - low)
-    seen = {sample.low, sample.high, *sample.values[np.isin(sample.values, PLACEHOLDERS)].tolist()}
     return [x for x in PLACEHOLDERS if x in seen and not low - margin <= x <= high + margin]
 
 

@@ -54,12 +54,13 @@ def find_sources(survey: Survey, section: Section, timing: Timing | None) -> tup
         """Count the rows whose source has been at that time before."""
         columns = Columns(survey.recordings[0], section)
         read = columns.expression("log.time", timing.source).read  # type: ignore[arg-type]
-        latest: dict[str, float] = {}
+        latest: dict[tuple[str | None, str], float] = {}
         known: Prefixes = {}
         count = 0
-        for rows in survey.recordings[0].rows([*dict.fromkeys([*columns.wanted, *sources])]):
+        for rows in columns.rows(sources):
             times = (direction * read(rows)).tolist()
-            for source, time in zip(source_prefixes(rows, sources, known), times, strict=True):
+            senders = zip(rows.turns.robots, source_prefixes(rows, sources, known), strict=True)
+            for source, time in zip(senders, times, strict=True):
                 step = time - latest.get(source, -np.inf)
                 count += step <= -least or (step == 0 and not is_stacked)
                 latest[source] = time

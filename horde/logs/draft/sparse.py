@@ -39,7 +39,8 @@ def find_holding(
     has_episodes = any(has_role(p.name, r) for p in profiles for r in ("reset", "terminal", "done"))
     is_dense = any(p.filled >= 0.995 * survey.rows and len(p.labels) != 1 for p in signals)
     resample = bool(sources or not (is_dense or has_episodes))
-    section = replace(section, fields={"time": timing.source}, source=sources, resample=resample)
+    fields = {**section.fields, "time": timing.source}
+    section = replace(section, fields=fields, source=sources, resample=resample)
     tables = [HeldTable(each, section, timing.rate_hz) for each in recordings]
     series = tables[0].series()
     if not resample:

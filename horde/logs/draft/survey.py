@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 from unicodedata import normalize
 
 import numpy as np
@@ -16,6 +15,8 @@ from horde.logs.columns import Columns
 from horde.logs.notation import Ambiguous, is_text
 from horde.logs.recording import Names, Recording, Rows
 from horde.logs.section import Placeholder, Section
+from horde.logs.turns import Turns
+from horde.stream.frames import Robot
 from hordeclient.resampling.framing import label_key
 
 MAX_LABELS = 64
@@ -58,7 +59,7 @@ class Profile:
         self.name = name
         self.kind: cells.Kind = "empty"
         self.values = Sample()
-        self.steps = Sample()  # From each row to the next.
+        self.steps = Sample()  # From each row to its robot's next.
         self.labels: dict[str | float, str] = {}  # Stops growing just past MAX_LABELS.
         self.lengths: set[int] = set()  # Of lists; likewise.
         self.nearest = Sample()  # Of a list, were it a scan: the least value in each sector.
@@ -66,7 +67,9 @@ class Profile:
         self.starts_empty = self.has_infinity = False
         self.unit = ""  # As its cells or the row under its name give it.
         self.fault: InvalidInput | None = None  # Why it cannot be read.
-        self.last = np.nan  # The value in the row before the next batch.
+        # For each robot: the value in its row before the next batch, and if that was filled.
+        self._last: dict[Robot, object] = {}
+        self._was_filled: dict[Robot, bool] = {}
         self.parts: tuple[str, ...] = ()  # The columns of which it is the sum, if it is not one.
         self.filled = 0  # How many cells hold something,
         self.lone = 0  # how many of those have an empty one below them,
@@ -82,21 +85,25 @@ class Profile:
         is_numeric = self.kind in ("number", "date") and len(values) > 0
         return is_numeric and np.array_equal(values, np.trunc(values))
 
-    def _count(self, is_filled: NDArray[np.bool_]) -> None:
-        self.filled += int(is_filled.sum())
-        self.lone += int((is_filled[:-1] & ~is_filled[1:]).sum())
+    def end_recording(self) -> None:
+        self._last, self._was_filled = {}, {}
 
-    def add_text(self, labels: Sequence[str | None]) -> None:
-        self._count(np.array([label is not None for label in labels], bool))
-        self.changes += sum(a != b for a, b in pairwise(labels))
+    def _count(self, is_filled: NDArray[np.bool_], turns: Turns) -> None:
+        self.filled += int(is_filled.sum())
+        self.lone += int((turns.before(is_filled, self._was_filled, False) & ~is_filled).sum())
+
+    def add_text(self, labels: Sequence[str | None], turns: Turns) -> None:
+        self._count(np.array([label is not None for label in labels], bool), turns)
+        column = np.array(labels, object)
+        above = turns.before(column, self._last, ())
+        self.changes += sum(a != b for a, b in zip(above, column, strict=True) if a != ())
         self._add_labels(labels)
 
-    def add_numbers(self, values: cells.Floats) -> None:
+    def add_numbers(self, values: cells.Floats, turns: Turns) -> None:
         self.values.add(values)
         with np.errstate(invalid="ignore", over="ignore"):
-            self.steps.add(steps := np.diff(values, prepend=self.last))
-        self.last = values[-1]
-        self._count(~np.isnan(values))
+            self.steps.add(steps := values - turns.before(values, self._last, np.nan))
+        self._count(~np.isnan(values), turns)
         self.changes += int((np.abs(steps) > 0).sum())
         self.has_infinity |= bool(np.isinf(values).any())
         if len(self.labels) <= MAX_LABELS:
@@ -110,7 +117,7 @@ class Profile:
 
     def add_lists(self, rows: Rows, name: str, missing: Sequence[Placeholder]) -> None:
         values, lengths = cells.lists(rows, name, missing)
-        self._count(lengths >= 0)
+        self._count(lengths >= 0, rows.turns)
         self.values.add(values)
         self.has_infinity |= bool(np.isinf(values).any())
         self.nearest.add(cells.sectors(rows, name, SECTORS, missing).ravel())
@@ -137,6 +144,7 @@ class Survey:
         later = (name for recording in recordings[1:] for name in _listed(recording))
         self.additional = [name for name in dict.fromkeys(later) if not known.find(name)]
         self.rows = 0
+        self.robots: Counter[Robot] = Counter()  # The rows of each.
         self.blank_rows: Counter[float] = Counter()
         self.partial: dict[str, Recording] = {}  # Columns, with a recording that lacks each.
         # For each such value, the columns that have it in every one of those rows and no others.
@@ -151,9 +159,9 @@ class Survey:
         for recording in self.recordings:
             columns = Columns(recording, self._section)
             read = columns.expression("log.time", source).read
-            profile.last = np.nan
-            for rows in recording.rows(list(columns.wanted)):
-                profile.add_numbers(read(rows))
+            for rows in columns.rows():
+                profile.add_numbers(read(rows), rows.turns)
+            profile.end_recording()
         return profile
 
     def witness(self, placeholder: float) -> str | None:
@@ -166,7 +174,8 @@ class Survey:
         own = {name: found for name in self.profiles if (found := names.find(name))}
         self.partial |= dict.fromkeys(self.profiles.keys() - own.keys(), recording)
         clocks = {name: Clock(self._date_format) for name in own}
-        for rows in recording.rows(list(own.values())):
+        for rows in Columns(recording, self._section).rows(own.values()):
+            self.robots.update({robot: len(some) for robot, some in rows.turns.rows.items()})
             numbers = {}
             for name, column in own.items():
                 try:
@@ -179,12 +188,12 @@ class Survey:
                     profile.kind, profile.fault = "other", error
             self._blank_out(numbers)
             for name, values in numbers.items():
-                self.profiles[name].add_numbers(values)
+                self.profiles[name].add_numbers(values, rows.turns)
             self.rows += len(rows)
         for name, column in own.items():
             profile = self.profiles[name]
             profile.unit = recording.units.get(column) or recording.header_units.get(column, "")
-            profile.last = np.nan
+            profile.end_recording()
 
     def _add(self, name: str, rows: Rows, column: str, clock: Clock) -> cells.Floats | None:
         """Add a batch to a column's profile, but return numbers, which wait for `_blank_out`."""
@@ -195,6 +204,7 @@ class Survey:
             if profile.kind == "empty" or (kind == "number" and len(found.unique()) > 10):
                 if kind not in ("empty", "text"):
                     profile.labels, profile.filled, profile.lone, profile.changes = {}, 0, 0, 0
+                    profile.end_recording()
                 profile.kind = kind
         if not self.rows and profile.kind in ("empty", "number", "text"):
             first = found[0].as_py()
@@ -202,13 +212,14 @@ class Survey:
         if profile.kind == "number":
             return cells.numbers(rows, column, self._missing)
         if profile.kind == "date":
-            profile.add_numbers(clock.seconds(rows, column))
+            profile.add_numbers(clock.seconds(rows, column), rows.turns)
         elif profile.kind == "list":
             profile.add_lists(rows, column, self._missing)
             if not self.rows:
                 profile.starts_empty = bool(cells.lists(rows, column, self._missing)[1][0] <= 0)
         elif profile.kind == "text" or (profile.kind == "empty" and is_text(found)):
-            profile.add_text([x for x in cells.labels(rows, column) if x not in self._missing])
+            labels = [None if x in self._missing else x for x in cells.labels(rows, column)]
+            profile.add_text(labels, rows.turns)
         return None
 
     def _blank_out(self, numbers: dict[str, cells.Floats]) -> None:

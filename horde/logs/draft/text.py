@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from horde.logs.draft.plan import Plan, WhatIfs
-from horde.logs.draft.timing import horizons
 
 WIDTH = 100
 _PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)\Z)[A-Za-z_/][\w./]*")
@@ -18,8 +17,9 @@ _PLAIN_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*( [\w./!=()%*-]+)+")
 
 def spec_text(plan: Plan, title: str, notes: Sequence[str]) -> str:
     seconds = plan.rows / plan.rate_hz
+    frames = f"{plan.rows:,} frames" + f" of {plan.robots:,} robots" * (plan.robots > 1)
     lines = [
-        *_comment(f"Drafted by `horde init` from {title}: {plan.rows:,} frames, {seconds:,.0f} s."),
+        *_comment(f"Drafted by `horde init` from {title}: {frames}, {seconds:,.0f} s."),
         _entry("rate_hz", plan.rate_hz, plan.rate_remark),
     ]
     if plan.max_gap is not None:
@@ -73,7 +73,7 @@ def _log(plan: Plan) -> Iterator[str]:
 
 
 def _questions(plan: Plan) -> Iterator[str]:
-    seconds = _flow(horizons(plan.rate_hz, plan.rows))
+    seconds = _flow(plan.horizons)
     yield "questions:  # What will each signal be, on average, over about the next h seconds?"
     numbers = [sensor for sensor in plan.sensors if "values" not in sensor.entry]
     signals = [signal for sensor in numbers for signal in sensor.signals]

@@ -1,16 +1,16 @@
 """Choose the what-ifs worth drafting: commands that the robot gave, and signals that they move."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from horde.logs.cells import Floats
 from horde.logs.draft.plan import Plan, WhatIfs
-from horde.logs.draft.timing import horizons
 from horde.logs.frames import Frames
 from horde.spec.steering import NEAR
+from horde.stream.frames import Robot
 
 MOST_POLICIES = 4  # Each has a matrix of its own to update at every frame.
 MOST_FRAMES, MOST_VALUES = 200_000, 2_000_000  # That are read; that are kept of those.
@@ -24,12 +24,13 @@ def choose_what_ifs(plan: Plan, frames: Frames) -> WhatIfs | None:
         for i in range(frames.spec.sensors[s.name].size)
     ]
     stride = 1 + min(plan.rows, MOST_FRAMES) * (len(names) + len(plan.parts)) // MOST_VALUES
-    rows = list(islice(_rows(frames), 0, MOST_FRAMES, stride))
-    if not rows or not names:
+    if not names:
         return None
-    sensed = np.column_stack([[obs[s.name] for obs, _ in rows] for s in signals])
-    taken = np.array([[*action.values()] for _, action in rows])
-    seconds = horizons(plan.rate_hz, plan.rows)[1]
+    table = _transitions(frames, [s.name for s in signals], stride)
+    if not len(table):
+        return None
+    sensed, taken = np.hsplit(table, [len(names)])
+    seconds = plan.horizons[1]
     effects = _effects(sensed, taken, max(round(seconds * plan.rate_hz / stride), 1))
     strongest = np.argsort(-effects[1].max(axis=1), kind="stable")[:MOST_POLICIES].tolist()
     moved = effects[:, strongest].argmax(axis=2)
@@ -39,13 +40,22 @@ def choose_what_ifs(plan: Plan, frames: Frames) -> WhatIfs | None:
     return WhatIfs(policies, chosen, seconds) if chosen else None
 
 
-def _rows(frames: Frames) -> Iterator[tuple[dict[str, Any], dict[str, float]]]:
-    """Yield what was sensed at a frame, and the action that followed it."""
-    before = None
-    for frame in frames:
-        if before and frame["action"] and not frame["reset"]:
-            yield before, frame["action"]
-        before = frame["obs"]
+def _transitions(frames: Frames, sensors: list[str], stride: int) -> Floats:
+    """Return rows of what was sensed at a frame and the action that followed, robot by robot."""
+    pieces: dict[Robot, list[Floats]] = defaultdict(list)
+    latest: dict[Robot, Floats] = {}
+    counts: Counter[Robot] = Counter()
+    for batch in frames.batches():
+        turns, sensed = batch.turns(), np.column_stack([batch.obs[name] for name in sensors])
+        taken, is_linked = batch.commands()
+        table = np.hstack([turns.before(sensed, latest, np.nan), taken])
+        for robot, own in turns.rows.items():
+            linked = own[is_linked[own]]
+            pieces[robot].append(table[linked[-counts[robot] % stride :: stride]])
+            counts[robot] += len(linked)
+        if counts.total() >= MOST_FRAMES:
+            break
+    return np.concatenate([piece for own in pieces.values() for piece in own] or [np.empty(0)])
 
 
 def _effects(sensed: Floats, taken: Floats, lag: int) -> Floats:
