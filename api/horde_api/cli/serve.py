@@ -1,4 +1,4 @@
-"""`horde serve`: learn from a robot's stream, and answer over HTTP and WebSocket."""
+"""`horde serve`: learn from robots' streams, and answer over HTTP and WebSocket."""
 
 from contextlib import closing
 from pathlib import Path
@@ -91,7 +91,7 @@ def serve(
     ] = None,
     shards: Annotated[int | None, _option(_CAPACITY, "How many Ray actors.", min=1)] = None,
 ) -> None:
-    """Learn from a robot's stream, and answer over HTTP and WebSocket.
+    """Learn from robots' streams, and answer over HTTP and WebSocket.
 
     HORDE_TOKEN and HORDE_READ_TOKEN set the tokens. Ctrl-C or SIGTERM saves and stops.
     """
@@ -100,6 +100,7 @@ def serve(
     from horde.spec import load_spec
     from horde.store.model_file import ModelFile, is_model
     from horde_api.server import Access, Server, garbage
+    from horde_api.server.connections import allow_many_sockets
     from horde_api.server.notify import Notifier
 
     if no_data and data is not None:
@@ -130,6 +131,7 @@ def serve(
         for note in status["notes"]:
             say(f"Note: {note}")
 
+    allow_many_sockets()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     access = Access.from_environment(host, allow_host or (), folder)
     server = Server(open_horde, host, port, access=access)

@@ -31,6 +31,7 @@ class Answers:
     """Copies of the selected predictions at one step, safe to read on any thread."""
 
     step: int
+    robot: str | None
     novelty: float | None
     names: Sequence[str]
     values: NDArray[np.float32]
@@ -46,24 +47,25 @@ class Answers:
         """Call on the owner thread."""
         action_values = None
         if actions:
-            action_values = ActionValues(horde.parsed_spec.actions, *horde.action_values(selection))
+            found = horde.action_values(selection, robot=name_for_reading(predictions))
+            action_values = ActionValues(horde.parsed_spec.actions, *found)
         values = predictions.array[selection.positions]
         bands = predictions.bands(selection.positions)
-        return cls(
-            predictions.step, predictions.novelty, selection.names, values, *bands, action_values
-        )
+        heading = predictions.step, predictions.robot, predictions.novelty
+        return cls(*heading, selection.names, values, *bands, action_values)
 
     @classmethod
     def take_in_turns(
-        cls, horde: "Horde", selection: Selection, actions: bool
+        cls, horde: "Horde", selection: Selection, actions: bool, robot: str | None
     ) -> Generator[None, None, "Answers"]:
         """As `take` at the newest frame, but frames may come between slices of action values."""
-        answers = cls.take(horde, horde.current(), selection, actions=False)
+        current = horde.current(robot=robot)
+        answers = cls.take(horde, current, selection, actions=False)
         if not actions:
             return answers
         parts, serials = [], horde.roster.serials[selection.positions]
         for rows, part in slices(horde, serials, limits.READ_AT_ONCE):
-            valued, q, best = horde.action_values(part)
+            valued, q, best = horde.action_values(part, robot=name_for_reading(current))
             parts.append((rows[valued], q, best))
             yield
         joined = map(np.concatenate, zip(*parts, strict=True))
@@ -72,6 +74,7 @@ class Answers:
     def same_as(self, other: "Answers") -> bool:
         return (
             self.step == other.step
+            and self.robot == other.robot
             and self.names is other.names
             and self.values.tobytes() == other.values.tobytes()
             and self.banded == other.banded
@@ -81,6 +84,8 @@ class Answers:
     def fields(self, packed: bool = False, with_names: bool = False) -> dict[str, Any]:
         """The fields that they add to a message."""
         fields: dict[str, Any] = {"step": self.step, "novelty": self.novelty}
+        if self.robot is not None:
+            fields["robot"] = self.robot
         if packed and with_names:
             fields["names"] = self.names
         if packed:
@@ -96,6 +101,11 @@ class Answers:
             fields["q"] = Table(names, per_action.q, per_action.actions)
             fields["best"] = Table(names, choices[per_action.best])
         return fields
+
+
+def name_for_reading(predictions: "Predictions") -> str | None:
+    """Return the `robot` under which to read on about the same one, whoever sends meanwhile."""
+    return predictions.robot or ("" if predictions.step else None)
 
 
 def slices(

@@ -11,7 +11,16 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from horde.errors import HordeError
 from horde.schema.checks import shown
 from horde_api import dashboard
-from horde_api.server import alarm_routes, frames, models, openapi, predictions, questions, status
+from horde_api.server import (
+    alarm_routes,
+    frames,
+    models,
+    openapi,
+    predictions,
+    questions,
+    robots,
+    status,
+)
 from horde_api.server.access import Access
 from horde_api.server.gate import Gate
 from horde_api.server.owner import Owner
@@ -34,8 +43,8 @@ def create_app(owner: Owner, access: Access, routers: Iterable[APIRouter] = ()) 
     app.state.owner = owner
     app.state.access = access
     app.state.service = Service(owner)
-    own = (each.router for each in (questions, frames, predictions, status, models, dashboard))
-    for router in (*own, alarm_routes.router, *routers):
+    own = questions, frames, predictions, robots, status, models, dashboard, alarm_routes
+    for router in (*(each.router for each in own), *routers):
         app.include_router(router)
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.add_middleware(Gate, access=access)

@@ -1,6 +1,7 @@
 """What ASGI hides: whether the other end of a connection is still there, and still reading."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -13,9 +14,21 @@ from horde_api.server import limits
 
 _STALLED_AFTER_SECONDS = 0.5
 _CLOSE_SECONDS = 1.0
+_OPEN_FILES = 8 * limits.ROBOT_SOCKETS  # Also for those that reconnect, or post their frames.
 
 # A socket's patterns are in its first line. The library has this limit only for the whole process.
 http11.MAX_LINE_LENGTH = max(http11.MAX_LINE_LENGTH, 2 * limits.QUERY_BYTES)
+
+
+def allow_many_sockets() -> None:
+    """Raise this process's limit on open files, which is often 1,024, as far as a fleet needs."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class SocketProtocol(WebSocketsSansIOProtocol):

@@ -1,5 +1,7 @@
 """What the service will take from, and hold for, its clients. docs/operating.md states each."""
 
+from horde.stream.fields import MAX_ROBOTS
+
 MIB = 1 << 20
 
 BODY_BYTES = 16 * MIB
@@ -23,11 +25,14 @@ REQUESTS = 256
 """HTTP requests in progress, not counting frames and health checks."""
 DOWNLOADS = 4
 """Models being handed out, each from a temporary file."""
+ROBOT_SOCKETS = MAX_ROBOTS
 READERS = 64
 READER_HZ = 1000.0
 READER_BYTES_PER_SECOND = 100 * MIB
 """Shared between all readers: copying their messages takes turns with the robot's."""
 PAGE = 10_000
+METRIC_PREDICTIONS = 10_000
+"""Series of predictions in one scrape: its questions times the robots."""
 PATTERNS = 1000
 QUERY_BYTES = 256 * 1024
 """A URL's query, with room for that many names of the greatest length."""

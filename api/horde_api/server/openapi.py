@@ -16,7 +16,7 @@ from horde_api.server.schemas import ref, schemas_for
 from horde_api.server.wire import Format
 
 DESCRIPTION = """\
-Questions about a robot's future, learned from its stream of frames.
+Questions about robots' futures, learned from their streams of frames.
 
 Every JSON body may be `application/msgpack` instead, by `Content-Type` and `Accept`.
 OpenAPI cannot describe the two WebSockets:
@@ -61,7 +61,8 @@ def document(app: FastAPI, spec: Spec) -> dict[str, Any]:
             guarded = level_needed(method.upper(), path) > Level.NONE
             operation["security"] = [{"token": []}, {}] if guarded else []
             statuses = [403, 429, 503, *[401] * guarded]
-            if "{name}" in path:
+            names = [each["name"] for each in operation.get("parameters", ())]
+            if "name" in names or "robot" in names:
                 statuses.append(STATUS_CODES[UnknownQuestion])
             if "parameters" in operation:
                 statuses += [414, STATUS_CODES[InvalidInput]]

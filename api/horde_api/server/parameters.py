@@ -46,5 +46,13 @@ Only = Annotated[
         json_schema_extra={"enum": list(GROUPS)},
     ),
 ]
+WhichRobot = Annotated[
+    str | None,
+    Query(
+        max_length=MAX_NAME,
+        description="Whose. If absent, the answers are of the robot that sent last, and the "
+        "measures of all. Empty stands for the robot that has no name.",
+    ),
+]
 Actions = Annotated[bool, Query(description="Add each action's value, and the best action.")]
 Name = Annotated[str, Path(description="Percent-encoded.", examples=["elapsed"])]

@@ -15,7 +15,7 @@ from horde.schema import checks
 from horde.spec.problems import problems
 from horde_api.server import garbage, limits
 from horde_api.server.openapi import call
-from horde_api.server.parameters import Match, Name, Only, Sort, Words
+from horde_api.server.parameters import Match, Name, Only, Sort, WhichRobot, Words
 from horde_api.server.service import Body, Service, Shared
 
 if TYPE_CHECKING:
@@ -67,18 +67,20 @@ class Listing:
     sort: Sort = None
     search: Words = ""
     only: Only = None
+    robot: WhichRobot = None
 
     async def read(self, service: Service, key: str) -> dict[str, Any]:
         """Return the page, with the `names` alone or the whole `questions`."""
 
         def page(horde: "Horde", selection: Selection) -> Generator[None, None, dict[str, Any]]:
-            total, names = horde.page(selection, self.limit, self.offset, self.sort, self.only)
+            order = self.limit, self.offset, self.sort, self.only
+            total, names = horde.page(selection, *order, robot=self.robot)
             if key == "names":
                 return {"total": total, key: names}
-            questions = horde.describe(names[:_SLICE])
+            questions = horde.describe(names[:_SLICE], robot=self.robot)
             for start in range(_SLICE, len(names), _SLICE):
                 yield
-                questions += horde.describe(names[start : start + _SLICE])
+                questions += horde.describe(names[start : start + _SLICE], robot=self.robot)
             return {"total": total, key: questions}
 
         if self.sort in ("name", "-name"):  # Ranking many names is slow: the robot must not wait.
@@ -114,9 +116,12 @@ async def check_question(request: Request, service: Shared) -> Response:
 
 
 @router.get("/questions/{name}", **call("QuestionState"))
-async def read_question(request: Request, service: Shared, name: Name) -> Response:
+async def read_question(
+    request: Request, service: Shared, name: Name, robot: WhichRobot = None
+) -> Response:
     """A question's fields, its status, and how good its answer is."""
-    return await service.reply(request, await service.owner.run(lambda horde: horde.question(name)))
+    question = await service.owner.run(lambda horde: horde.question(name, robot=robot))
+    return await service.reply(request, question)
 
 
 @router.patch(
@@ -181,9 +186,9 @@ def _names(names: Any) -> list[str]:
 
 
 @router.get("/questions/{name}/weights", **call("application/octet-stream", Conflict))
-async def read_weights(service: Shared, name: Name) -> Response:
+async def read_weights(service: Shared, name: Name, robot: WhichRobot = None) -> Response:
     """θ as a `.npy` file: [actions, features] or [features]."""
-    weights = await service.owner.run(lambda horde: horde.weights(name))
+    weights = await service.owner.run(lambda horde: horde.weights(name, robot=robot))
     file = io.BytesIO()
     await asyncio.to_thread(np.save, file, weights, allow_pickle=False)
     return Response(file.getvalue(), media_type="application/octet-stream")
@@ -195,7 +200,8 @@ async def read_history(
     service: Shared,
     name: Name,
     after: Annotated[int | None, Query(ge=0, lt=2**62, description="Only later steps.")] = None,
+    robot: WhichRobot = None,
 ) -> Response:
     """Recent predictions with the signals that followed, and a coarse learning curve."""
-    history = await service.owner.run(lambda horde: horde.history(name, after))
+    history = await service.owner.run(lambda horde: horde.history(name, after, robot=robot))
     return await service.reply(request, history)

@@ -49,6 +49,8 @@ def body_of(error: HordeError) -> dict[str, Any]:
     body: dict[str, Any] = {"detail": detail}
     if field := getattr(error, "field", None):
         body["field"] = field
+    if isinstance(error, UnknownRobot):
+        body["field"] = "robot"
     if isinstance(error, OutOfSequence):
         body["next_seq"] = error.next_seq
     return body

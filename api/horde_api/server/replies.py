@@ -1,5 +1,8 @@
 """Sending an answer or a refusal, over HTTP or on a socket."""
 
+import asyncio
+from contextlib import suppress
+
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -7,6 +10,8 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from horde.errors import HordeError
 from horde_api.server import refusals
 from horde_api.server.wire import Format, encode
+
+_CLOSE_SECONDS = 1.0
 
 
 def reply_format(headers: Headers) -> Format:
@@ -36,3 +41,9 @@ async def send(socket: WebSocket, data: bytes, form: Format) -> None:
         await (socket.send_text(data.decode()) if form is Format.JSON else socket.send_bytes(data))
     except RuntimeError as error:  # How uvicorn says that it has already closed the socket.
         raise WebSocketDisconnect(1006) from error
+
+
+async def close(socket: WebSocket, code: int, reason: str) -> None:
+    with suppress(TimeoutError, RuntimeError):
+        async with asyncio.timeout(_CLOSE_SECONDS):
+            await socket.close(code, reason)

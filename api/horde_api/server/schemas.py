@@ -37,8 +37,12 @@ def _one_or_many(name: str, example: object) -> Schema:
 
 _NUMBER, _NAMES = optional("number"), _list(of("string"))
 _STEP = {"step": of("integer", "The number of frames accepted so far.")}
+_HEADING = {
+    "step": of("integer", "The number of this robot's frames accepted so far."),
+    "robot": of("string", "Whose answers these are, if it has a name."),
+}
 _NOVELTY = optional("number", "How far the frame is from all that is remembered. 1 is the limit.")
-_ANSWERS = _STEP | {
+_ANSWERS = _HEADING | {
     "novelty": _NOVELTY,
     "predictions": _map(_NUMBER, "By question; null if it has no answer."),
     **dict.fromkeys(BOUNDS, _map(_NUMBER, "By question, for those that have an `interval`.")),
@@ -52,6 +56,7 @@ _VERDICT = {
     "alarm": of("boolean", "With --normal: whether the anomaly is over 1."),
     "blame": optional("string", "With --normal: the sensor most to blame for the anomaly."),
 }
+_ACKNOWLEDGEMENT = {"seq": optional("integer"), "resent": of("boolean"), **_ANSWERS, **_VERDICT}
 _STATE = {
     "name": FIELDS["name"],
     "status": {"enum": [*STATUSES, "backfilling"]},
@@ -91,11 +96,12 @@ _SCHEMAS: dict[str, Schema] = {
     "Registration": record({"created": _NAMES, "existing": _NAMES}, "created existing"),
     "History": record(
         dict.fromkeys(("step", "time", "arrived", "prediction", *BOUNDS, *SIGNALS), _list(_NUMBER))
+        | {"novelty": _list(_NOVELTY)}
         | {"curve": _map(_list(_NUMBER), "The errors, now and then since the start.")}
     ),
     "Predictions": record(_ANSWERS, "step predictions"),
     "Supposed": record(
-        _STEP
+        _HEADING
         | {
             "predictions": _map(_one_or_each(_NUMBER), "By question; null if it has no answer."),
             **dict.fromkeys(BOUNDS, _map(_one_or_each(_NUMBER), "For those with an `interval`.")),
@@ -106,11 +112,41 @@ _SCHEMAS: dict[str, Schema] = {
         "step predictions",
     ),
     "Acknowledgement": record(
-        {"seq": optional("integer"), "resent": of("boolean"), **_ANSWERS, **_VERDICT}, "seq step"
+        _ACKNOWLEDGEMENT
+        | {
+            "robots": _list(record(_ACKNOWLEDGEMENT, "seq step"))
+            | {"description": "With `each`: the same at each robot's last frame in the list."}
+        },
+        "seq step",
     ),
+    "Robot": record(
+        {
+            "name": optional("string", "Null for the robot whose frames give none."),
+            "step": _HEADING["step"],
+            "run": optional("string", "That of its newest frame."),
+            "next_seq": of("integer", "The number that is expected next in that run."),
+            "time": optional("number", "That of its newest frame."),
+            "silent_for": optional("number", "Seconds; null if it has not sent since the start."),
+            "connected": of("boolean", "Whether a socket is open for it."),
+            "novelty": _NOVELTY,
+            "anomaly": optional("number", _VERDICT["anomaly"]["description"]),
+            "alarm": optional("boolean", _VERDICT["alarm"]["description"]),
+            "blame": _VERDICT["blame"],
+            "score": optional("number", "The median of its questions' scores."),
+            "note": optional("string", "What is amiss with its frames."),
+        },
+        "name step",
+    ),
+    "Robots": record({"robots": _list(ref("Robot"))}, "robots"),
     "Status": record(
         _STEP
         | {"questions": of("integer"), "study": ref("Study"), "novelty": _NOVELTY, "notes": _NAMES}
+        | {
+            "robots": of("integer", "How many robots have sent."),
+            "study_progress": optional("number", "From 0 to 1, while a study is under way."),
+            "study_age": optional("number", "Seconds since the last study landed."),
+            "remember": of("integer", "The most frames that the memory holds."),
+        }
         | _VERDICT,
         "step questions",
     ),

@@ -1,7 +1,8 @@
-"""What the routes share: the owner, the lock on writing, and threads for work that takes long."""
+"""What the routes share: the owner, the rights to write, and threads for work that takes long."""
 
 import asyncio
-from collections.abc import Callable, Generator, Mapping
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -10,12 +11,13 @@ from fastapi import Depends, Request, Response
 from starlette.requests import HTTPConnection
 
 from horde.questions.selection import Search, Selection, Selector
+from horde.stream.frames import Robot
 from horde_api.server import limits, wire
 from horde_api.server.metrics import Metrics
 from horde_api.server.owner import Owner
 from horde_api.server.replies import reply_format, respond
 from horde_api.server.wire import Format
-from horde_api.server.writer import WriterLock
+from horde_api.server.writer import Writers
 
 if TYPE_CHECKING:
     from horde import Horde
@@ -28,11 +30,11 @@ class Service:
 
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
-        self.writer_lock = WriterLock()
+        self.writers = Writers()
         self.metrics = Metrics()
         self.readers = 0
         self.downloads = 0
-        self.last_frame_at: float | None = None  # By `time.monotonic`.
+        self.last_frame_at: dict[Robot, float] = {}  # By `time.monotonic`.
         self.selector = Selector()
         """The readers' searches. The horde keeps the robot's, which these cannot push out."""
         self.editing = asyncio.Lock()
@@ -42,6 +44,10 @@ class Service:
         # One thread each, however many clients there are: more would only crowd the robot.
         self._parser = ThreadPoolExecutor(1, "horde-parser")
         self._encoder = ThreadPoolExecutor(1, "horde-encoder")
+
+    def note_frames(self, robots: Iterable[Robot]) -> None:
+        self.last_frame_at.update(dict.fromkeys(robots, time.monotonic()))
+        self.announce_change()
 
     def announce_change(self) -> None:
         self.changed.set()

@@ -3,13 +3,16 @@
 import asyncio
 import time
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from horde.errors import Conflict, StorageError
+from horde_api.server.metrics import Scrape
 from horde_api.server.openapi import call, document
+from horde_api.server.parameters import Watch, WhichRobot
 from horde_api.server.refusals import Refusal
 from horde_api.server.service import Service, Shared
 
@@ -45,34 +48,44 @@ async def read_access(request: Request, service: Shared) -> Response:
 
 
 @router.get("/v1/status", **call("Status"))
-async def read_status(request: Request, service: Shared) -> Response:
+async def read_status(request: Request, service: Shared, robot: WhichRobot = None) -> Response:
     """The stream, the questions in sum, memory and storage."""
-    return await service.reply(request, await _status(service))
+    return await service.reply(request, await _status(service, robot))
 
 
-async def _status(service: Service) -> dict[str, Any]:
+async def _status(service: Service, robot: str | None = None) -> dict[str, Any]:
     def gather(horde: "Horde") -> dict[str, Any]:
-        return {**horde.status(), "summary": horde.summary()}
+        return {**horde.status(robot=robot), "summary": horde.summary(robot=robot)}
 
     status = await service.owner.run(gather)
-    last = service.last_frame_at
-    return status | {
+    own = {"latency_ms": service.metrics.latency_ms(), "readers": service.readers}
+    return status | _link(service, robot) | own
+
+
+def _link(service: Service, robot: str | None) -> dict[str, Any]:
+    """Return how a robot is heard, or with None the best heard of all."""
+    heard, connected = service.last_frame_at, service.writers.by_robot
+    last = max(heard.values(), default=None) if robot is None else heard.get(robot or None)
+    return {
         "frame_age": None if last is None else round(time.monotonic() - last, 3),
-        "robot_connected": service.writer_lock.writer is not None,
-        "latency_ms": service.metrics.latency_ms(),
-        "readers": service.readers,
+        "robot_connected": bool(connected) if robot is None else (robot or None) in connected,
     }
 
 
 @router.get("/metrics", **call("text/plain"))
-async def read_metrics(service: Shared) -> Response:
+async def read_metrics(service: Shared, watch: Watch = None) -> Response:
     """For Prometheus."""
     try:
         status = await _status(service)
+        scrape = await service.read(watch or [], partial(Scrape.take, status=status))
     except Refusal:
-        status = None
-    ready = status is not None and service.owner.failure() is None
-    return Response(service.metrics.render(status, ready), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        scrape = None
+    else:
+        for robot, own in scrape.robots.items():
+            own |= _link(service, robot if status["robots"] else None)
+    ready = scrape is not None and service.owner.failure() is None
+    text = await asyncio.to_thread(service.metrics.render, scrape, ready)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/v1/spec", **call("Spec"))

@@ -8,7 +8,7 @@ from horde.schema.checks import mapping
 from horde.stream.candidates import check_candidates, count_candidates
 from horde.stream.tables import TableChecker
 from horde_api.server import limits
-from horde_api.server.answers import slices
+from horde_api.server.answers import name_for_reading, slices
 from horde_api.server.service import Service
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 async def supposed(
-    service: Service, content: Any, match: list[str] | None, actions: bool
+    service: Service, content: Any, match: list[str] | None, actions: bool, robot: str | None
 ) -> dict[str, Any]:
     """Return what `Horde.suppose` would, for a request's body."""
     body = mapping("body", content, ["obs", "action"])
@@ -29,12 +29,13 @@ async def supposed(
     def answer(horde: "Horde", selection: Selection) -> Generator[None, None, dict[str, Any]]:
         count_candidates(obs, action, len(selection.names))
         reply: dict[str, Any] = {}
+        whose = name_for_reading(horde.current(robot=robot))
         serials = horde.roster.serials[selection.positions]
         for start in range(0, count, limits.CANDIDATES_AT_ONCE):
             some_obs, some_action = (_some(each, start) for each in (obs, action))
             size = limits.ANSWERS_AT_ONCE // min(count, limits.CANDIDATES_AT_ONCE)
             for i, (_, part) in enumerate(slices(horde, serials, min(size, limits.READ_AT_ONCE))):
-                answers = horde.suppose(some_obs, part, actions, action=some_action)
+                answers = horde.suppose(some_obs, part, actions, action=some_action, robot=whose)
                 if i:
                     del answers["novelty"]  # It is the candidates', whichever the questions.
                 _join(reply, answers)

@@ -169,7 +169,7 @@ def encode(
 ) -> bytes:
     """The message, with null for whatever is not finite. `pause` is called between slices."""
     if not is_large(message):
-        return _dump({key: _built(value) for key, value in message.items()}, form)
+        return _dump(built(message), form)
     fields = [
         _dump(key, form) + (b":" if form is Format.JSON else b"") + _field(value, form, pause)
         for key, value in message.items()
@@ -179,6 +179,11 @@ def encode(
 
 def encode_list(items: list[Any], form: Format, pause: Callable[[], None]) -> bytes:
     return _field(items, form, pause)
+
+
+def built(message: Mapping[str, Any]) -> dict[str, Any]:
+    """The message with its tables as maps, as one that goes inside another must be."""
+    return {key: _built(value) for key, value in message.items()}
 
 
 def _built(value: Any) -> Any:
