@@ -119,5 +119,5 @@ def test_watch_draws_a_table_on_a_terminal(server, client):
     with suppress(OSError), open(screen, "rb", buffering=0) as output:
         while chunk := output.read(4096):
             drawn += chunk
-    for text in ("Step 30", "ir[0]@left", f"{value:.4g}", "right"):
+    for text in ("Step 30", "ir[0]@left", f"{value:.4g}", "right", "30 of at most"):
         assert text in drawn.decode()

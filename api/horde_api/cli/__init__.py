@@ -7,7 +7,7 @@ import typer
 
 from horde.errors import HordeError
 from horde_api import signals
-from horde_api.cli import alarms, questions
+from horde_api.cli import alarms, questions, robots
 from horde_api.cli.bench import bench
 from horde_api.cli.check import check
 from horde_api.cli.demo import demo
@@ -29,7 +29,7 @@ app = typer.Typer(
 
 @app.callback()
 def horde() -> None:
-    """Thousands of questions about the future, learned from one robot's stream."""
+    """Thousands of questions about the future, learned from robots' streams."""
 
 
 app.command()(demo)
@@ -41,6 +41,7 @@ app.command()(export)
 app.command()(save)
 app.command()(check)
 app.add_typer(questions.app, name="questions", no_args_is_help=True)
+app.add_typer(robots.app, name="robots")
 app.add_typer(alarms.app, name="alarms")
 app.command()(watch)
 app.command()(bench)

@@ -10,7 +10,7 @@ import typer
 
 from horde.algorithms import named
 from horde.errors import InvalidInput
-from horde_api.cli.remote import AsJson, Match, Url, cell, connect
+from horde_api.cli.remote import AsJson, Match, Robot, Url, cell, connect, show_table
 
 app = typer.Typer(help="List, add, show, change and remove a running server's questions.")
 
@@ -37,17 +37,17 @@ def list_questions(
         int | None, typer.Option(min=0, help="How many to list.", show_default="50; all as JSON")
     ] = None,
     offset: Annotated[int, typer.Option(min=0, help="How many to skip.")] = 0,
+    robot: Robot = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """List questions, with their answers and how good those are."""
-    from rich.console import Console
     from rich.table import Table
 
     if limit is None and not as_json:
         limit = 50
     with connect(url) as client:
-        page = client.questions(match or None, limit, offset, sort, search, only)
+        page = client.questions(match or None, limit, offset, sort, search, only, robot=robot)
     if as_json:
         return typer.echo(json.dumps(page, indent=2))
     columns = ["prediction", "error", "score", "support"]
@@ -60,9 +60,7 @@ def list_questions(
     for question in page["questions"]:
         table.add_row(*(cell(question[key]) for key in ("name", "status", *columns)))
     if table.rows:
-        console = Console()
-        console.width = console.width if console.is_terminal else 1000
-        console.print(table)
+        show_table(table)
     more = "; --limit and --offset show others" if len(table.rows) < page["total"] else ""
     typer.echo(f"{len(table.rows):,} of {_count(page['total'])}{more}.")
 
@@ -140,13 +138,13 @@ def _read(file: Path) -> Any:
 
 
 @app.command()
-def show(name: str, as_json: AsJson = False, url: Url = None) -> None:
+def show(name: str, robot: Robot = None, as_json: AsJson = False, url: Url = None) -> None:
     """Show one question: its definition, its status and its measures."""
     from rich.console import Console
     from rich.table import Table
 
     with connect(url) as client:
-        question = client.question(name)
+        question = client.question(name, robot=robot)
     if as_json:
         return typer.echo(json.dumps(question, indent=2))
     table = Table(box=None, show_header=False, pad_edge=False)

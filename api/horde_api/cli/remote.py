@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from rich.table import Table
     from rich.text import Text
 
     from hordeclient import Client
@@ -20,6 +21,12 @@ Match = Annotated[
     list[str] | None,
     typer.Argument(metavar="[PATTERN]...", help="Names, with * and ? as wild cards. Default: all."),
 ]
+Robot = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="One robot of several. Default: the last to send; measures of all."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for other programs.")]
 
 
@@ -27,6 +34,15 @@ def connect(url: str | None) -> "Client":
     from hordeclient import Client
 
     return Client(url)
+
+
+def show_table(table: "Table") -> None:
+    """Print it. Into a pipe, no line is wrapped."""
+    from rich.console import Console
+
+    console = Console()
+    console.width = console.width if console.is_terminal else 1000
+    console.print(table)
 
 
 def cell(value: object) -> "Text":

@@ -14,6 +14,7 @@ from hordeclient.errors import (
     Unavailable,
     UnknownAlarm,
     UnknownQuestion,
+    UnknownRobot,
 )
 from hordeclient.predictions import Predictions, Update
 from hordeclient.stream import AsyncStream
@@ -35,5 +36,6 @@ __all__ = [
     "Unavailable",
     "UnknownAlarm",
     "UnknownQuestion",
+    "UnknownRobot",
     "Update",
 ]

@@ -10,7 +10,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping, Sequence
 from time import monotonic
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -93,18 +93,30 @@ class Stream(_Blocking[LendingStream]):
         time: Number = None,
         reset: bool = False,
         terminal: bool = False,
+        robot: str | None = None,
         deadline: float | None = None,
     ) -> Predictions:
-        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
-        return self.feed(frame, deadline=deadline)
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal, robot)
+        return self._exchange(frame, deadline)
 
-    def feed(self, frames: Frames, *, deadline: float | None = None) -> Predictions:
+    def feed(
+        self, frames: Sequence[Mapping[str, Any]], *, deadline: float | None = None
+    ) -> Predictions:
+        return self._exchange(frames, deadline)
+
+    def _exchange(self, frames: Frames, deadline: float | None) -> Predictions:
         self._require_own_process()
         began = monotonic()
         outcome = self._inner.exchange_here(frames, deadline)
         if isinstance(outcome, Predictions):
             return outcome
         return self._wait(lambda: self._inner.finish(outcome or frames, deadline, began))
+
+    def feed_robots(
+        self, frames: Sequence[Mapping[str, Any]], *, deadline: float | None = None
+    ) -> dict[str | None, Predictions]:
+        """As `feed`, but return the predictions at each robot's last frame in the list."""
+        return self.feed(frames, deadline=deadline).by_robot()
 
     step.__doc__, feed.__doc__ = AsyncStream.step.__doc__, AsyncStream.feed.__doc__
     send = _blocking(LendingStream.send)
@@ -174,6 +186,9 @@ class Client(_Blocking[AsyncClient]):
     history = _blocking(AsyncClient.history)
     step = _blocking(AsyncClient.step)
     feed = _blocking(AsyncClient.feed)
+    feed_robots = _blocking(AsyncClient.feed_robots)
+    robots = _blocking(AsyncClient.robots)
+    remove_robot = _blocking(AsyncClient.remove_robot)
     predictions = _blocking(AsyncClient.predictions)
     suppose = _blocking(AsyncClient.suppose)
     alarms = _blocking(AsyncClient.alarms)
@@ -190,22 +205,32 @@ class Client(_Blocking[AsyncClient]):
     close = _blocking(AsyncClient.close)
 
     def stream(
-        self, watch: Patterns = None, actions: bool = False, max_pending: int = 1024
+        self,
+        watch: Patterns = None,
+        actions: bool = False,
+        max_pending: int = 1024,
+        *,
+        robot: str | None = None,
     ) -> Stream:
         """Open the robot's socket.
 
         Replies hold the predictions that match `watch`, and with `actions` their action values.
-        At most `max_pending` unanswered frames are kept.
+        At most `max_pending` unanswered frames are kept. `robot` tells this one from others.
         """
-        stream = LendingStream(self._inner.endpoint, watch, actions, max_pending)
+        stream = LendingStream(self._inner.endpoint, watch, actions, max_pending, robot)
         self._wait(stream.open)
         return Stream(stream, self._loop)
 
     def watch(
-        self, match: Patterns = None, hz: float = 10.0, actions: bool = False
+        self,
+        match: Patterns = None,
+        hz: float = 10.0,
+        actions: bool = False,
+        *,
+        robot: str | None = None,
     ) -> Generator[Update, None, None]:
         """Follow the newest frame and its predictions, at most `hz` times a second."""
-        updates = self._inner.watch(match, hz, actions)
+        updates = self._inner.watch(match, hz, actions, robot=robot)
         try:
             while True:
                 yield self._wait(updates.__anext__)

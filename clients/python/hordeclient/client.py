@@ -40,6 +40,9 @@ class AsyncClient:
     `url` defaults to $HORDE_URL, then to port 8000 of this machine. `token` defaults to
     $HORDE_TOKEN, then to $HORDE_READ_TOKEN. `timeout` is how many seconds the server may be silent.
     Without one, a request waits for 60, and a stream's `step` until the server is back.
+
+    Where a method reads for a `robot` and is given none, the answers are those of the robot that
+    sent last, and the measures are pooled over all.
     """
 
     def __init__(
@@ -63,6 +66,8 @@ class AsyncClient:
         sort: str | None = None,
         search: str | None = None,
         only: str | None = None,
+        *,
+        robot: str | None = None,
     ) -> QuestionList:
         """List questions, by default all. `sort` names a measure; "-error" is largest first.
 
@@ -79,14 +84,15 @@ class AsyncClient:
                 sort=sort,
                 search=search,
                 only=only,
+                robot=robot,
             )
             found += page["questions"]
             if len(page["questions"]) < PAGE or len(found) == limit:
                 return {"total": page["total"], "questions": found}
 
-    async def question(self, name: str) -> Question:
+    async def question(self, name: str, *, robot: str | None = None) -> Question:
         """Return a question's fields, its status and the measures of its answer."""
-        return cast(Question, await self._call("GET", _path(name)))
+        return cast(Question, await self._call("GET", _path(name), robot=robot))
 
     async def update(self, /, name: str | Sequence[str], **changes: Any) -> Any:
         """Change settings or `interval`, set `frozen`, or `restart`: for a list, all or none.
@@ -105,14 +111,17 @@ class AsyncClient:
         else:
             await self.endpoint.request("DELETE", "/v1/questions", {"names": list(name)})
 
-    async def weights(self, name: str) -> NDArray[np.float32]:
+    async def weights(self, name: str, *, robot: str | None = None) -> NDArray[np.float32]:
         """Return θ, as [actions, features] or [features]."""
-        response = await self.endpoint.request("GET", f"{_path(name)}/weights")
+        response = await self.endpoint.request("GET", f"{_path(name)}/weights", robot=robot)
         return cast(NDArray[np.float32], np.load(io.BytesIO(response.content), allow_pickle=False))
 
-    async def history(self, name: str, after: int | None = None) -> History:
+    async def history(
+        self, name: str, after: int | None = None, *, robot: str | None = None
+    ) -> History:
         """Return a question's recent frames, those past step `after`, and its learning curve."""
-        return cast(History, await self._call("GET", f"{_path(name)}/history", after=after))
+        reply = await self._call("GET", f"{_path(name)}/history", after=after, robot=robot)
+        return cast(History, reply)
 
     async def step(
         self,
@@ -125,11 +134,12 @@ class AsyncClient:
         time: Number = None,
         reset: bool = False,
         terminal: bool = False,
+        robot: str | None = None,
         watch: Patterns = "*",
         actions: bool = False,
     ) -> Predictions:
         """Learn from one frame in one request. A robot's loop should use `stream` instead."""
-        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal, robot)
         reply = await self._call(
             "POST", "/v1/frames", frame, watch=wire.patterns(watch), actions=actions
         )
@@ -144,10 +154,29 @@ class AsyncClient:
         )
         return Predictions.from_reply(reply)
 
-    async def predictions(self, match: Patterns = None, actions: bool = False) -> Answers:
+    async def feed_robots(
+        self, frames: Sequence[Mapping[str, Any]], *, watch: Patterns = "*", actions: bool = False
+    ) -> dict[str | None, Predictions]:
+        """As `feed`, but return the predictions at each robot's last frame in the list."""
+        reply = await self._call(
+            "POST", "/v1/frames", frames, watch=wire.patterns(watch), actions=actions, each=True
+        )
+        return Predictions.from_reply(reply).by_robot()
+
+    async def robots(self) -> list[dict[str, Any]]:
+        """Return the robots that have sent, in order of arrival, and how each is doing."""
+        return cast(list[dict[str, Any]], (await self._call("GET", "/v1/robots"))["robots"])
+
+    async def remove_robot(self, name: str) -> None:
+        """Drop a robot's sequence, histories and scores. What it has taught `auto` stays."""
+        await self.endpoint.request("DELETE", "/v1/robots/" + _segment(name))
+
+    async def predictions(
+        self, match: Patterns = None, actions: bool = False, *, robot: str | None = None
+    ) -> Answers:
         """Return the predictions at the newest frame; with `actions`, the action values too."""
         reply = await self._call(
-            "GET", "/v1/predictions", match=wire.patterns(match), actions=actions
+            "GET", "/v1/predictions", match=wire.patterns(match), actions=actions, robot=robot
         )
         return cast(Answers, reply)
 
@@ -158,6 +187,7 @@ class AsyncClient:
         actions: bool = False,
         *,
         action: Action | Sequence[Action] = None,
+        robot: str | None = None,
     ) -> dict[str, Any]:
         """Return what would be predicted if the robot sensed `obs`. Nothing is learned.
 
@@ -166,13 +196,21 @@ class AsyncClient:
         """
         body = wire.given({"obs": obs, "action": action})
         reply = await self._call(
-            "POST", "/v1/predictions", body, match=wire.patterns(match), actions=actions
+            "POST",
+            "/v1/predictions",
+            body,
+            match=wire.patterns(match),
+            actions=actions,
+            robot=robot,
         )
         return cast(dict[str, Any], reply)
 
-    async def alarms(self, *, limit: int | None = None) -> list[dict[str, Any]]:
+    async def alarms(
+        self, *, limit: int | None = None, robot: str | None = None
+    ) -> list[dict[str, Any]]:
         """Return the alarms that are kept, newest first."""
-        return cast(list[dict[str, Any]], await self._call("GET", "/v1/alarms", limit=limit))
+        reply = await self._call("GET", "/v1/alarms", limit=limit, robot=robot)
+        return cast(list[dict[str, Any]], reply)
 
     async def alarm(self, id: int) -> dict[str, Any]:
         """Return an alarm, with the blamed sensors' readings and what was expected of them."""
@@ -188,9 +226,9 @@ class AsyncClient:
         except UnknownQuestion as error:
             raise UnknownAlarm(str(error)) from None
 
-    async def status(self) -> dict[str, Any]:
+    async def status(self, *, robot: str | None = None) -> dict[str, Any]:
         """Return `step`, `next_seq`, `questions` and the server's other counts."""
-        return cast(dict[str, Any], await self._call("GET", "/v1/status"))
+        return cast(dict[str, Any], await self._call("GET", "/v1/status", robot=robot))
 
     async def spec(self) -> dict[str, Any]:
         """Return the stream's rate, sensors, actions and features."""
@@ -230,9 +268,9 @@ class AsyncClient:
         step, questions = int(headers["Horde-Step"]), int(headers["Horde-Questions"])
         return {"step": step, "questions": questions, "bytes": size}
 
-    async def metrics(self) -> str:
-        """Return the Prometheus metrics."""
-        return (await self.endpoint.request("GET", "/metrics")).text
+    async def metrics(self, watch: Patterns = None) -> str:
+        """Return the Prometheus metrics, with the predictions that match `watch`."""
+        return (await self.endpoint.request("GET", "/metrics", watch=wire.patterns(watch))).text
 
     async def healthy(self) -> bool:
         """Return whether the server is alive, though it may still be starting."""
@@ -255,20 +293,30 @@ class AsyncClient:
             await asyncio.sleep(pause)
 
     def stream(
-        self, watch: Patterns = None, actions: bool = False, max_pending: int = 1024
+        self,
+        watch: Patterns = None,
+        actions: bool = False,
+        max_pending: int = 1024,
+        *,
+        robot: str | None = None,
     ) -> AsyncStream:
         """Return the robot's socket, for `async with`.
 
         Replies hold the predictions that match `watch`, and with `actions` their action values.
-        At most `max_pending` unanswered frames are kept.
+        At most `max_pending` unanswered frames are kept. `robot` tells this one from others.
         """
-        return AsyncStream(self.endpoint, watch, actions, max_pending)
+        return AsyncStream(self.endpoint, watch, actions, max_pending, robot)
 
     def watch(
-        self, match: Patterns = None, hz: float = 10.0, actions: bool = False
+        self,
+        match: Patterns = None,
+        hz: float = 10.0,
+        actions: bool = False,
+        *,
+        robot: str | None = None,
     ) -> AsyncGenerator[Update, None]:
         """Follow the newest frame and its predictions, at most `hz` times a second."""
-        query = {"match": wire.patterns(match), "hz": hz, "actions": actions}
+        query = {"match": wire.patterns(match), "hz": hz, "actions": actions, "robot": robot}
         return watcher.updates(self.endpoint, query)
 
     async def close(self) -> None:
@@ -285,4 +333,8 @@ class AsyncClient:
 def _path(name: str) -> str:
     if not name or "/" in name:  # These would address something else, however they are quoted.
         raise UnknownQuestion(f"no question is named {name!r}")
-    return "/v1/questions/" + quote(name, safe="").replace(".", "%2E")  # ".." is a name here.
+    return "/v1/questions/" + _segment(name)
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E")  # ".." is a name here.

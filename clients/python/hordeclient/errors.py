@@ -31,6 +31,12 @@ class UnknownAlarm(HordeError, KeyError):
     __str__ = Exception.__str__
 
 
+class UnknownRobot(HordeError, KeyError):
+    """No robot of this name has sent a frame."""
+
+    __str__ = Exception.__str__
+
+
 class Conflict(HordeError, ValueError):
     """The request clashes with what the server holds: a name is taken, or the robot's socket."""
 
@@ -79,6 +85,8 @@ def refusal(status: int, body: Mapping[str, Any]) -> HordeError:
     if "next_seq" in body:
         error = OutOfSequence(body["detail"])
         error.next_seq = body["next_seq"]
+    elif status == 404 and body.get("field") == "robot":
+        error = UnknownRobot(body["detail"])
     else:
         error = _BY_STATUS.get(status, HordeError)(body["detail"])
     error.status = status

@@ -9,9 +9,9 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from hordeclient.endpoint import REOPEN_TIMEOUT, Endpoint, Socket, pauses
-from hordeclient.errors import Conflict, HordeError, Unavailable
+from hordeclient.errors import Conflict, HordeError, Unavailable, UnknownRobot
 
-REPLACED = 4001
+REPLACED, REMOVED = 4001, 4004
 
 log = logging.getLogger("hordeclient")
 
@@ -97,6 +97,8 @@ class Link:
                 except ConnectionClosed as closed:
                     if closed.rcvd is not None and closed.rcvd.code == REPLACED:
                         raise Conflict("another connection has taken over this run") from None
+                    if closed.rcvd is not None and closed.rcvd.code == REMOVED:
+                        raise UnknownRobot("the robot has been removed") from None
                     log.warning("Lost %s (%s); reconnecting.", self._endpoint.url, closed)
                 await self._disconnect()
                 await self._reconnect()

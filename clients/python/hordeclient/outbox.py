@@ -1,11 +1,11 @@
 """Number a robot's frames, and keep each until the server has answered it. No I/O here."""
 
 import uuid
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 from hordeclient import wire
 from hordeclient.errors import InvalidInput
@@ -37,10 +37,11 @@ class Outbox:
     run and number. So sending all of these again after a break learns each exactly once.
     """
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, robot: str | None = None) -> None:
         self.run = uuid.uuid4().hex
         self._capacity = capacity
-        self._next_seq = 0
+        self._robot = robot
+        self._next_seq: defaultdict[str | None, int] = defaultdict(int)  # By robot.
         self._on_wire: deque[Message] = deque()
         self._deferred: deque[Message] = deque()  # The server could not take these just now.
         self._waiting: deque[Message] = deque()
@@ -63,15 +64,17 @@ class Outbox:
 
     def message(self, frames: Frames) -> Message:
         """Number and encode them. Unless the message is answered at once, `keep` it."""
-        numbered: Frames
-        if isinstance(frames, Mapping):
-            numbered, count = self._numbered(frames), 1
-        elif 0 < len(frames) <= MAX_LIST:
-            numbered, count = [self._numbered(frame) for frame in frames], len(frames)
-        else:
-            self._refuse(f"frames: got {len(frames):,}; send 1 to {MAX_LIST:,} at a time")
+        listed = [frames] if isinstance(frames, Mapping) else frames
+        try:
+            if not 0 < len(listed) <= MAX_LIST:
+                raise InvalidInput(f"frames: got {len(listed):,}; send 1 to {MAX_LIST:,} at a time")
+            numbered = [self._numbered(frame) for frame in listed]
+        except InvalidInput:
+            self.skip(listed)
+            raise
         # Numbered first, so that a frame that cannot be encoded leaves its hole too.
-        return Message(self._next_seq - 1, count, wire.pack(numbered))
+        data = wire.pack(numbered if listed is frames else numbered[0])
+        return Message(numbered[-1]["seq"], len(numbered), data)
 
     def keep(self, message: Message) -> None:
         self._waiting.append(message)
@@ -80,22 +83,23 @@ class Outbox:
 
     def _numbered(self, frame: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(frame, Mapping):
-            self._refuse(f'frames: got {frame!r:.60}; each must be like {{"obs": {{...}}}}')
-        seq = frame.get("seq")
+            raise InvalidInput(f'frames: got {frame!r:.60}; each must be like {{"obs": {{...}}}}')
+        seq, robot = frame.get("seq"), self._sender(frame)
         if seq is None:
-            seq = self._next_seq
+            seq = self._next_seq[robot]
         elif not isinstance(seq, Integral) or not 0 <= int(seq) < 2**62:
-            self._refuse(f"seq: must be a whole number from 0 up, got {seq!r}")
-        self._next_seq = int(seq) + 1
-        return {**frame, "seq": seq, "run": frame.get("run") or self.run}
+            raise InvalidInput(f"seq: must be a whole number from 0 up, got {seq!r}")
+        self._next_seq[robot] = int(seq) + 1
+        return {**frame, "seq": int(seq), "run": frame.get("run") or self.run}
 
-    def _refuse(self, reason: str) -> NoReturn:
-        self.skip()
-        raise InvalidInput(reason)
+    def _sender(self, frame: object) -> str | None:
+        robot = frame.get("robot") if isinstance(frame, Mapping) else None
+        return self._robot or (robot if isinstance(robot, str) else None)
 
-    def skip(self) -> None:
-        """Leave out a number for a lost frame, so that the server learns nothing across it."""
-        self._next_seq += 1
+    def skip(self, frames: Frames) -> None:
+        """Leave out a number for lost frames, so that the server learns nothing across them."""
+        for robot in set(map(self._sender, [frames] if isinstance(frames, Mapping) else frames)):
+            self._next_seq[robot] += 1
 
     @property
     def ready(self) -> bool:

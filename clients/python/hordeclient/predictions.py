@@ -1,6 +1,6 @@
 """The predictions at one frame."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
 from typing import Any
@@ -42,7 +42,7 @@ class Predictions(Mapping[str, float | None]):
     """Question names to predictions, None where a question has no answer.
 
     `array` holds the same values in the order of `names`, with NaN for None. `step` is the number
-    of frames that the server had accepted, and `seq` the number of the frame that was answered.
+    of frames that the server had accepted from this `robot`, and `seq` that of the one answered.
     `q` and `best` hold action values and best actions, if those were asked for. `anomaly`, `alarm`
     and `blame` are None unless the server has `--normal`. `novelty` is over 1 where the robot
     has not been, and None before the first study.
@@ -54,6 +54,7 @@ class Predictions(Mapping[str, float | None]):
         self.names = names.ordered
         self.array = array
         self.step: int = reply["step"]
+        self.robot: str | None = reply.get("robot")
         self.seq: int | None = reply.get("seq")
         self.low = Bound(names, reply.get("low", {}))
         self.high = Bound(names, reply.get("high", {}))
@@ -63,12 +64,22 @@ class Predictions(Mapping[str, float | None]):
         self.anomaly: float | None = reply.get("anomaly")
         self.alarm: bool | None = reply.get("alarm")
         self.blame: str | None = reply.get("blame")
+        self._of_each: list[Predictions] = []
 
     @classmethod
     def from_reply(cls, reply: Mapping[str, Any]) -> "Predictions":
         """Read a reply that names every prediction."""
         values = reply.get("predictions", {})
-        return cls(Names(list(values)), np.array(list(values.values()), np.float32), reply)
+        names = Names(list(values))
+
+        def read(part: Mapping[str, Any]) -> Predictions:
+            return cls(names, np.array([*part.get("predictions", {}).values()], np.float32), part)
+
+        return _with_each(read, reply)
+
+    def by_robot(self) -> dict[str | None, "Predictions"]:
+        """Return the predictions at each robot's last frame in the message that was answered."""
+        return {each.robot: each for each in self._of_each or [self]}
 
     def __getitem__(self, name: str) -> float | None:
         value = float(self.array[self._names.position(name)])
@@ -86,6 +97,14 @@ class Predictions(Mapping[str, float | None]):
         return f"Predictions(step={self.step}, {{{shown}{more}}})"
 
 
+def _with_each(
+    read: Callable[[Mapping[str, Any]], Predictions], reply: Mapping[str, Any]
+) -> Predictions:
+    predictions = read(reply)
+    predictions._of_each += map(read, reply.get("robots", ()))
+    return predictions
+
+
 class Unpacker:
     """Reads one socket's packed replies, which name their questions only when the set changes."""
 
@@ -95,6 +114,9 @@ class Unpacker:
     def read(self, reply: Mapping[str, Any]) -> Predictions:
         if "names" in reply:
             self._names = Names(reply["names"])
+        return _with_each(self._read_one, reply)
+
+    def _read_one(self, reply: Mapping[str, Any]) -> Predictions:
         array = np.frombuffer(reply.get("predictions", b""), "<f4").astype(np.float32)
         return Predictions(self._names, array, reply)
 

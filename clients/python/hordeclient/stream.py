@@ -37,15 +37,20 @@ class AsyncStream:
     """
 
     def __init__(
-        self, endpoint: Endpoint, watch: Patterns, actions: bool, max_pending: int
+        self,
+        endpoint: Endpoint,
+        watch: Patterns,
+        actions: bool,
+        max_pending: int,
+        robot: str | None,
     ) -> None:
         if not max_pending >= 1:
             raise InvalidInput(f"max_pending: must be at least 1, got {max_pending}")
         self.latest: Predictions | None = None
         self._endpoint = endpoint
-        self._outbox = Outbox(max_pending)
+        self._outbox = Outbox(max_pending, robot)
         query = {"watch": wire.patterns(watch), "actions": actions, "run": self.run}
-        query |= {"packed": True, "resends": True}
+        query |= {"robot": robot, "packed": True, "resends": True, "each": True}
         self._link = Link(endpoint, "/v1/stream", query, self._handle)
         self._awaited: dict[Message, Predictions | HordeError | None] = {}
         self._unreported: HordeError | None = None  # The first refusal that nobody was waiting for,
@@ -80,6 +85,7 @@ class AsyncStream:
         time: Number = None,
         reset: bool = False,
         terminal: bool = False,
+        robot: str | None = None,
         deadline: float | None = None,
     ) -> Predictions:
         """Send a frame, and return the predictions at it, after learning.
@@ -89,7 +95,7 @@ class AsyncStream:
         `timeout`, if it has one. It raises `OutOfRoom` while the server's disk is full. Either way
         the frame stays queued, and is still delivered.
         """
-        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal, robot)
         return await self._exchange(frame, deadline)
 
     async def feed(
@@ -97,6 +103,12 @@ class AsyncStream:
     ) -> Predictions:
         """As `step`, for several frames, all or none. Returns the predictions at the last."""
         return await self._exchange(frames, deadline)
+
+    async def feed_robots(
+        self, frames: Sequence[Mapping[str, Any]], *, deadline: float | None = None
+    ) -> dict[str | None, Predictions]:
+        """As `feed`, but return the predictions at each robot's last frame in the list."""
+        return (await self._exchange(frames, deadline)).by_robot()
 
     async def send(
         self,
@@ -109,6 +121,7 @@ class AsyncStream:
         time: Number = None,
         reset: bool = False,
         terminal: bool = False,
+        robot: str | None = None,
         block: bool = False,
     ) -> int:
         """Queue a frame without waiting for its reply, and return its number.
@@ -116,7 +129,7 @@ class AsyncStream:
         When the queue is full this drops the frame and raises `BufferFull`, or with `block` waits
         for room. If the server refuses the frame, a later call raises that.
         """
-        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal)
+        frame = wire.frame(obs, action, prob, seq, run, time, reset, terminal, robot)
         message = await self._queue(frame, None if block else 0)
         await asyncio.sleep(0)  # A loop that does nothing but send must let the socket work.
         with self._counting_kept():
@@ -184,7 +197,7 @@ class AsyncStream:
             raise InvalidInput(f"deadline: must be seconds, 0 or more, got {deadline}")
         began = monotonic()
         if isinstance(self._obstacle, OutOfRoom) and self._outbox.full:
-            self._outbox.skip()
+            self._outbox.skip(frames)
             raise _reworded(self._obstacle, "the queue is full, so this frame is dropped")
         return await self._reply_to(await self._queue(frames, deadline), deadline, began)
 
@@ -216,7 +229,7 @@ class AsyncStream:
                     f"{self._because()}"
                 )
         except (HordeError, asyncio.CancelledError):
-            self._outbox.skip()
+            self._outbox.skip(frames)
             raise
         message = self._outbox.put(frames)
         self._link.notify()

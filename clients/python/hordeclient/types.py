@@ -36,6 +36,8 @@ class _StateValues(TypedDict):
 class Answers(_StateValues, total=False):
     """`q` and `best` come with action values, and `low` and `high` with intervals."""
 
+    robot: str
+    novelty: float | None
     low: dict[str, float | None]
     high: dict[str, float | None]
     q: dict[str, dict[str, float | None]]
@@ -57,4 +59,5 @@ class History(TypedDict):
     reward: list[float | None]
     gamma: list[float | None]
     followed: list[float | None]
+    novelty: list[float | None]
     curve: Curve

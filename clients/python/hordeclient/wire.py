@@ -13,7 +13,7 @@ from hordeclient.types import Patterns
 MSGPACK = "application/msgpack"
 MAX_MESSAGE = 16 * 2**20
 MAX_QUERY = 256 * 1024
-FRAME_FIELDS = ("obs", "action", "prob", "seq", "run", "time", "reset", "terminal")
+FRAME_FIELDS = ("obs", "action", "prob", "seq", "run", "time", "reset", "terminal", "robot")
 
 
 def pack(value: object) -> bytes:

@@ -12,11 +12,14 @@ from hordeclient import HordeError
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="horde-ros",
-        usage="%(prog)s [--url URL] [--watch PATTERN] [--ros-args ...]",
+        usage="%(prog)s [--url URL] [--robot NAME] [--watch PATTERN] [--ros-args ...]",
         description="Send the topics that the server's spec names, and publish its predictions. "
         "A token is taken from $HORDE_TOKEN.",
     )
     parser.add_argument("--url", help="of the server; by default $HORDE_URL, or port 8000 here")
+    parser.add_argument(
+        "--robot", metavar="NAME", help="this robot's name, if several share the server"
+    )
     parser.add_argument(
         "--watch",
         action="append",
@@ -46,7 +49,7 @@ def main() -> None:
     except RuntimeError as error:
         sys.exit(f"Error: --ros-args: {error}")
     try:
-        HordeNode(options.url, options.watch or ["*"]).run(stop)
+        HordeNode(options.url, options.watch or ["*"], options.robot).run(stop)
     except HordeError as error:
         sys.exit(f"Error: {error}")
     finally:

@@ -30,7 +30,8 @@ def server_status(uplink: Uplink) -> Status:
         return Status("server", ERROR, f"waiting for {uplink.url}: {uplink.obstacle}", counts)
     if uplink.refusal:
         return Status("server", ERROR, f"frames are refused: {uplink.refusal}", counts)
-    return Status("server", OK, f"connected to {uplink.url}", counts)
+    who = "" if uplink.robot is None else f" as {uplink.robot}"
+    return Status("server", OK, f"connected to {uplink.url}{who}", counts)
 
 
 def clock_status(is_simulated: bool, now: int, is_still: bool) -> Status:

@@ -24,7 +24,7 @@ LEAP = 60 * SECOND  # A longer step forward is a jump, and is not filled with fr
 
 
 class HordeNode:
-    def __init__(self, url: str | None, watch: Sequence[str]) -> None:
+    def __init__(self, url: str | None, watch: Sequence[str], robot: str | None = None) -> None:
         self._node = rclpy.create_node("horde")
         self._clock = self._node.get_clock()
         self._diagnostics = self._node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -34,7 +34,7 @@ class HordeNode:
         self._listeners: dict[str, Listener] = {}
         self._now, self._moved_at = 0, monotonic()
         self._said: dict[str, str] = {}
-        self._uplink = Uplink(url, watch, self._publishers.publish)
+        self._uplink = Uplink(url, watch, self._publishers.publish, robot)
 
     def run(self, stop: threading.Event) -> None:
         executor = SingleThreadedExecutor()

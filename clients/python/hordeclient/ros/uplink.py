@@ -42,10 +42,15 @@ class Uplink:
     """
 
     def __init__(
-        self, url: str | None, watch: Sequence[str], on_reply: Callable[[Predictions, int], None]
+        self,
+        url: str | None,
+        watch: Sequence[str],
+        on_reply: Callable[[Predictions, int], None],
+        robot: str | None = None,
     ) -> None:
         self._client = AsyncClient(url, timeout=10)
         self.url = self._client.url
+        self.robot = robot
         self.spec: dict[str, Any] | None = None
         self.obstacle: str | None = "connecting"
         self.refusal: str | None = None  # Of the last frames, if they were refused.
@@ -92,7 +97,7 @@ class Uplink:
             while not self._closing:
                 try:
                     await self._fetch_spec()
-                    async with self._client.stream(self._watch) as stream:
+                    async with self._client.stream(self._watch, robot=self.robot) as stream:
                         await self._serve(stream)
                 except (Unavailable, Conflict) as error:
                     self.obstacle = str(error)
