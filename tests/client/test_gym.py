@@ -181,11 +181,10 @@ def test_a_worker_process_needs_a_horde_of_its_own():
     assert first_predictions(lambda: HordeWrapper(env, Horde(spec)))[0].names == ("return",)
 
 
-def test_a_vector_environment_is_refused():
+def test_a_vector_environment_is_pointed_to_its_own_wrapper():
     envs = gymnasium.make_vec("FrozenLake-v1", 2)
-    with pytest.raises(InvalidInput, match="vector environment"):
-        make_spec(envs)
-    with Horde(make_spec(envs.envs[0])) as horde, pytest.raises(InvalidInput, match="vector"):
+    assert make_spec(envs) == make_spec(envs.envs[0])
+    with Horde(make_spec(envs)) as horde, pytest.raises(InvalidInput, match="HordeVectorWrapper"):
         HordeWrapper(envs, horde)
 
 

@@ -39,7 +39,7 @@ class Sensors:
         self._space = space
         self.all = list(_sensors(space, "state"))
         if names is not None:
-            _check_count("names", names, [sensor.name for sensor in self.all])
+            check_count("names", names, [sensor.name for sensor in self.all])
             self.all = [replace(old, name=new) for old, new in zip(self.all, names, strict=True)]
         self.names = [sensor.name for sensor in self.all]
         name, uses = Counter([*self.names, *EPISODE_SENSORS]).most_common(1)[0]
@@ -47,7 +47,12 @@ class Sensors:
             raise InvalidInput(f"names: two sensors would be called {name!r}; choose other names")
 
     def read(self, observation: Any) -> dict[str, Any]:
-        return dict(zip(self.names, _values(self._space, observation), strict=True))
+        return self.read_all(observation, 1)[0]
+
+    def read_all(self, batch: Any, count: int) -> list[dict[str, Any]]:
+        """Split a vector environment's observations."""
+        rows = zip(*_values(self._space, batch, count), strict=True)
+        return [dict(zip(self.names, row, strict=True)) for row in rows]
 
 
 class Actions:
@@ -110,22 +115,14 @@ def actions_of(space: spaces.Space[Any], names: Sequence[str] | None) -> Actions
 def _renamed(derived: list[str], given: Sequence[str] | None) -> list[str]:
     if given is None:
         return derived
-    _check_count("actions", given, derived)
+    check_count("actions", given, derived)
     if len(set(given)) < len(given):
         raise InvalidInput(f"actions: got {given!r}; give each a name of its own")
     return list(given)
 
 
-def require_single(env: object) -> None:
-    if isinstance(env, gymnasium.vector.VectorEnv):
-        raise InvalidInput(
-            "env: got a vector environment, and a horde follows one stream; "
-            "give one of its environments, and each its own horde"
-        )
-
-
 def make_spec(
-    env: gymnasium.Env[Any, Any],
+    env: gymnasium.Env[Any, Any] | gymnasium.vector.VectorEnv,
     *,
     names: Sequence[str] | None = None,
     ranges: Mapping[str, Range | None] | None = None,
@@ -137,11 +134,14 @@ def make_spec(
     `names` and `actions` replace the names derived from the spaces, in order. `ranges` gives a
     sensor's usual range, or None to keep it out of the features; its key "*" stands for every other
     sensor that the space leaves unbounded. It gives the ranges of a Box action's parts likewise.
-    At the default `rate_hz`, horizons count steps.
+    At the default `rate_hz`, horizons count steps. A vector has the spec of each of its parts.
     """
-    require_single(env)
-    sensors = Sensors(env.observation_space, names).all
-    choices, ranges = actions_of(env.action_space, actions), ranges or {}
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        observation_space, action_space = env.single_observation_space, env.single_action_space
+    else:
+        observation_space, action_space = env.observation_space, env.action_space
+    sensors = Sensors(observation_space, names).all
+    choices, ranges = actions_of(action_space, actions), ranges or {}
     parts = choices.all if isinstance(choices, BoxParts) else []
     names = [each.name for each in (*sensors, *parts)]
     if unknown := set(ranges) - {"*", *names}:
@@ -199,7 +199,7 @@ def _term(name: str) -> str:
     return f"obs({name!r})"  # Also right for a sensor called `dt` or `pole angle`.
 
 
-def _check_count(field: str, given: Sequence[str], derived: list[str]) -> None:
+def check_count(field: str, given: Sequence[str], derived: list[str]) -> None:
     if isinstance(given, str) or len(given) != len(derived):
         raise InvalidInput(f"{field}: got {given!r}; give a list with one for each of {derived}")
 
@@ -236,14 +236,15 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
     )
 
 
-def _values(space: spaces.Space[Any], observation: Any) -> Iterator[Any]:
+def _values(space: spaces.Space[Any], observation: Any, count: int) -> Iterator[Any]:
+    """Yield each sensor's readings, in so many environments."""
     if isinstance(space, spaces.Dict):
         for key, part in space.spaces.items():
-            yield from _values(part, observation[key])
+            yield from _values(part, observation[key], count)
     elif isinstance(space, spaces.Tuple):
         for part, value in zip(space.spaces, observation, strict=True):
-            yield from _values(part, value)
+            yield from _values(part, value, count)
     elif isinstance(space, spaces.Box) and space.low.size > LARGEST_SPLIT_BOX:
-        yield np.ravel(observation)
+        yield np.asarray(observation).reshape(count, -1)
     else:
-        yield from np.ravel(observation).tolist()
+        yield from np.asarray(observation).reshape(count, -1).T.tolist()

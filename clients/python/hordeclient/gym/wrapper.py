@@ -6,6 +6,7 @@ import os
 import uuid
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Protocol, SupportsFloat
 
 import gymnasium
@@ -15,14 +16,22 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 
 from hordeclient.errors import InvalidInput
-from hordeclient.gym.spaces import Sensors, actions_of, require_single
+from hordeclient.gym.spaces import Sensors, actions_of
 
 
 class Learns(Protocol):
     """A `horde.Horde`, a `Stream` or a `Client`."""
 
     def step(
-        self, obs: Any, *, action: Any, prob: Any, run: str, reset: bool, terminal: bool
+        self,
+        obs: Any,
+        *,
+        action: Any,
+        prob: Any,
+        run: str,
+        reset: bool,
+        terminal: bool,
+        robot: str | None,
     ) -> Any: ...
 
 
@@ -65,7 +74,8 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     The horde's spec comes from `make_spec`, with the same `names` and, for a Box action, the same
     `actions`. The predictions named in `append` are also joined to the flattened observation, as 0
     where there is no answer. `prob` is the probability with which the next discrete action is
-    chosen; set the attribute whenever that changes. Closing the environment leaves the horde open.
+    chosen; set the attribute whenever that changes. `robot` tells this environment from others on
+    the same horde. Closing the environment leaves the horde open.
     """
 
     def __init__(
@@ -77,31 +87,34 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         actions: Sequence[str] | None = None,
         append: str | Sequence[str] = (),
         prob: float | None = None,
+        robot: str | None = None,
     ) -> None:
-        require_single(env)
+        if isinstance(env, gymnasium.vector.VectorEnv):
+            raise InvalidInput("env: got a vector environment; wrap it in HordeVectorWrapper")
         self.horde: Learns = _resolve(horde)
-        self._append = [append] if isinstance(append, str) else list(append)
+        self._appender = Appender(env.observation_space, append)
         RecordConstructorArgs.__init__(
             self,
             horde=_refer_to(self.horde),
             names=None if names is None else list(names),
             actions=None if actions is None else list(actions),
-            append=self._append,
+            append=self._appender.names,
             prob=None if prob is None else float(prob),
+            robot=robot,
         )
         gymnasium.Wrapper.__init__(self, env)
         if (bare := env.unwrapped).spec is None:  # Only a spec can say that results do not repeat.
             original = {"original": _refer_to(bare)}
             bare.spec = EnvSpec(type(bare).__name__, f"{__name__}:_copy_of", kwargs=original)
-        self.prob = prob
+        self.prob, self.robot = prob, robot
         self._sensors = Sensors(env.observation_space, names)
         self._actions = actions_of(env.action_space, actions)
         # Under a run of its own, no transition is ever learned from one environment to another.
         self._run = uuid.uuid4().hex
         self._last_step = 0
         self._ended = False
-        if self._append:
-            self.observation_space = _widened(env.observation_space, len(self._append))
+        if self._appender.names:
+            self.observation_space = self._appender.space
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
@@ -117,7 +130,7 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         predictions = self._learn(observation, None, 0.0, terminated=False, truncated=False)
-        return self._shown(observation, predictions), {**info, "predictions": predictions}
+        return self._appender.shown(observation, predictions), {**info, "predictions": predictions}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         taken = self._actions.read(action)
@@ -128,7 +141,7 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             observation, None if restarted else taken, reward, terminated, truncated
         )
         info = {**info, "predictions": predictions}
-        return self._shown(observation, predictions), reward, terminated, truncated, info
+        return self._appender.shown(observation, predictions), reward, terminated, truncated, info
 
     def _learn(
         self,
@@ -138,11 +151,7 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         terminated: bool,
         truncated: bool,
     ) -> Any:
-        if getattr(self.horde, "pid", os.getpid()) != os.getpid():
-            raise InvalidInput(
-                "horde: it was made in another process, so only a copy would learn here, as in an "
-                "AsyncVectorEnv; make each environment's horde in the function that makes it"
-            )
+        require_own_process(self.horde)
         first = action is None
         self._ended = terminated or truncated
         obs = self._sensors.read(observation)
@@ -155,31 +164,52 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             run=self._run,
             reset=first,
             terminal=bool(terminated),
+            robot=self.robot,
         )
         if not first and predictions.step != self._last_step + 1:
-            warnings.warn(
-                "The horde took other frames during this episode, and learns nothing across them. "
-                "Give each environment a horde of its own.",
-                stacklevel=3,
-            )
+            warn_of_other_frames("Give each environment a `robot` of its own.")
         self._last_step = predictions.step
         return predictions
 
-    def _shown(self, observation: Any, predictions: Any) -> Any:
-        if not self._append:
+
+def require_own_process(horde: object) -> None:
+    if getattr(horde, "pid", os.getpid()) != os.getpid():
+        raise InvalidInput(
+            "horde: it was made in another process, so only a copy would learn here, as in an "
+            "AsyncVectorEnv; wrap the whole vector in HordeVectorWrapper"
+        )
+
+
+def warn_of_other_frames(advice: str) -> None:
+    warnings.warn(
+        "The horde took other frames during this episode, and learns nothing across them. "
+        + advice,
+        stacklevel=4,
+    )
+
+
+class Appender:
+    """Joins the predictions of `names` to flattened observations."""
+
+    def __init__(self, space: spaces.Space[Any], names: str | Sequence[str]) -> None:
+        self.names = [names] if isinstance(names, str) else list(names)
+        self._inner = space
+
+    @cached_property
+    def space(self) -> spaces.Box:
+        flat = spaces.flatten_space(self._inner)
+        assert isinstance(flat, spaces.Box)  # `Sensors` has refused the spaces for which it is not.
+        dtype = np.float64 if flat.dtype == np.float64 else np.float32
+        unbounded = np.full(len(self.names), np.inf)
+        low, high = np.append(flat.low, -unbounded), np.append(flat.high, unbounded)
+        return spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
+
+    def shown(self, observation: Any, predictions: Any) -> Any:
+        if not self.names:
             return observation
         try:
-            answers = [predictions[name] or 0.0 for name in self._append]
+            answers = [predictions[name] or 0.0 for name in self.names]
         except KeyError as error:
             raise InvalidInput(f"append: {error}") from None
-        flat = np.asarray(spaces.flatten(self.env.observation_space, observation))
-        return np.append(flat, answers).astype(self.observation_space.dtype)
-
-
-def _widened(space: spaces.Space[Any], extra: int) -> spaces.Box:
-    flat = spaces.flatten_space(space)
-    assert isinstance(flat, spaces.Box)  # `Sensors` has refused the spaces for which it is not.
-    dtype = np.float64 if flat.dtype == np.float64 else np.float32
-    unbounded = np.full(extra, np.inf)
-    low, high = np.append(flat.low, -unbounded), np.append(flat.high, unbounded)
-    return spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
+        flat = np.asarray(spaces.flatten(self._inner, observation))
+        return np.append(flat, answers).astype(self.space.dtype)
