@@ -2,6 +2,12 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PROCESSES ?= 2
+# tests/conftest.py puts the long files first.
+PYTEST := $(BIN)/pytest --numprocesses $(PROCESSES) --dist loadfile --no-loadscope-reorder
+COMPILE := $(BIN)/python -c "from horde.learners.warm_up import warm_up; warm_up()"
+# The tests start hundreds of interpreters, which would each compile the sources.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-checked test-slow lint bench
 
@@ -10,17 +16,17 @@ demo: .venv/installed
 
 # The kernels are compiled once, before the test processes all want them.
 test: .venv/installed-dev
-	$(BIN)/python -c "from horde.learners.warm_up import warm_up; warm_up()"
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(COMPILE)
+	$(PYTEST) $(ARGS)
 
 # The learners' tests again, with every access of a kernel held against its array's size.
 test-checked: .venv/installed-dev
-	HORDE_CHECKED=1 $(BIN)/python -c "from horde.learners.warm_up import warm_up; warm_up()"
-	HORDE_CHECKED=1 $(BIN)/pytest --numprocesses 2 --dist loadfile \
-		tests/learners tests/features tests/expressions $(ARGS)
+	HORDE_CHECKED=1 $(COMPILE)
+	HORDE_CHECKED=1 $(PYTEST) tests/learners tests/features tests/expressions $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile $(ARGS)
+	$(COMPILE)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -17,6 +17,17 @@ EXACTNESS = [
     "tests/learners/test_members.py",
     "tests/learners/test_independence.py",
 ]
+# Only the machine code differs there, and emulated Python is slow. These are further seeds and
+# cases of what the others run.
+REPEATS = [
+    "any_text",
+    "random_expressions and not [0]",
+    "textbook_update and not mixed",
+    "safeguards_follow and not gq-False",
+    "shared_trace and not [gq]",
+    "come_go_freeze and not [0]",
+    "lstd_solves and general",
+]
 
 pytestmark = [
     pytest.mark.slow,
@@ -66,4 +77,5 @@ def test_the_exactness_tests_pass_on_a_raspberry_pis_processor(tmp_path):
     triple = "import llvmlite.binding as llvm; print(llvm.get_process_triple())"
     assert subprocess.check_output([*emulated, "-c", triple], env=environment)[:7] == b"aarch64"
     tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", *EXACTNESS]
+    tests += ["-k", " and ".join(f"not ({each})" for each in REPEATS)]
     subprocess.run([*emulated, *tests], cwd=ROOT, env=environment, check=True)
