@@ -8,6 +8,7 @@ from pytest import approx
 
 from benchmarks import problems
 from horde import Horde, InvalidInput
+from tests.marks import slow
 
 
 def wave(length, seed=0):
@@ -38,7 +39,7 @@ def cart_truth():
     return problems.cart_truth()
 
 
-@pytest.mark.parametrize("prob", [True, False])
+@pytest.mark.parametrize("prob", [slow(True), False])
 def test_the_cart_knows_whether_it_crashes_if_it_brakes(cart_truth, prob):
     horde = problems.asking(problems.CART, {}, problems.BRAKING)
     chances = horde.replay([*islice(problems.cart_frames(10 + prob, prob), 5000)])[:, 0]
@@ -52,8 +53,8 @@ def test_the_cart_knows_whether_it_crashes_if_it_brakes(cart_truth, prob):
     assert q["brake"] == approx(values["predictions"]["crash"])
 
 
-@pytest.mark.parametrize("prob", [True, False])
-@pytest.mark.parametrize("sticky", [False, True])
+@pytest.mark.parametrize("prob", [slow(True), False])
+@pytest.mark.parametrize("sticky", [False, slow(True)])
 def test_the_corridor(sticky, prob):
     horde = problems.asking(
         problems.CORRIDOR, problems.STEPS_TO_END, {"auto": {}, "lstd": {"algorithm": "lstd"}}
@@ -62,11 +63,11 @@ def test_the_corridor(sticky, prob):
     assert problems.corridor_errors(horde).max() < 0.05
 
 
-@pytest.mark.parametrize("spokes", [6, 50])
-def test_baird_s_star_with_a_reward_for_each_state(spokes):
+@pytest.mark.parametrize(("spokes", "frames"), [(6, 4000), slow(6, 50_000), slow(50, 50_000)])
+def test_baird_s_star_with_a_reward_for_each_state(spokes, frames):
     spec, question, true = problems.paid_star(spokes)
     horde = problems.asking(spec, question, {"q": {}})
-    problems.run(horde, problems.paid_star_frames(7, spokes), 50_000)
+    problems.run(horde, problems.paid_star_frames(7, spokes), frames)
     assert problems.star_answers(horde, spokes)[:, 0] == approx(true, rel=0.1)
 
 

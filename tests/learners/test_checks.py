@@ -70,17 +70,19 @@ def test_the_baseline_sees_a_small_spread_about_a_large_mean():
     assert horde.question("q")["baseline_error"] == approx(1, rel=0.1)
 
 
-@pytest.mark.parametrize("sticky", [False, True])
-def test_a_half_learned_corridor_claims_no_small_error(sticky):
+@pytest.mark.parametrize(("sticky", "claim"), [(False, "estimated_error"), (True, "error")])
+def test_a_half_learned_corridor_claims_no_small_error(sticky, claim):
+    """A robot that does not stick to its actions shows too little of any return for an `error`."""
     horde = problems.asking(problems.CORRIDOR, problems.STEPS_TO_END, {"q": {"algorithm": "gq"}})
     frames, judged = problems.corridor_frames(0, sticky), 0
     for _ in range(30):
         problems.run(horde, frames, 200)
         true_error = problems.corridor_errors(horde)[0] * np.sqrt(np.mean(problems.TRUE_STEPS**2))
         said = horde.question("q")
-        if true_error > 5:
+        assert sticky or said["error"] is None
+        if true_error > 5 and said[claim] is not None:
             judged += 1
-            assert said["error"] is None or said["error"] > true_error / 2, said
+            assert said[claim] > true_error / 2, said
     assert judged >= 10
 
 
@@ -89,7 +91,7 @@ def test_a_stochastic_policy_has_an_error_only_with_prob():
     question = {"name": "q", "policy": {"a": 3, "b": 1}, "reward": 'action == "a"', "discount": 0}
     errors = []
     for prob in (0.5, None):
-        horde = Horde({"rate_hz": 1, "actions": ["a", "b"], "questions": [question]})
+        horde = Horde({"rate_hz": 1, "actions": ["a", "b"], "questions": [question], "remember": 0})
         horde.feed([{"obs": {}, "action": a, "prob": prob} for a in rng.integers(2, size=6000)])
         errors.append(horde.question("q")["error"])
     assert errors[0] == approx(math.sqrt(0.75 * 0.25), rel=0.1)  # The reward's spread under π.

@@ -22,11 +22,12 @@ from benchmarks.problems import (
 )
 from horde.spec.steering import NEAR
 from tests.learners.textbook import Step, Textbook
+from tests.marks import slow
 
 PLACES = [{"x": x, "y": y} for x in (-1, 0, 0.7) for y in (-0.8, 0.5)]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, slow(1)])
 def test_a_cart_learns_what_easing_off_would_do_with_no_setting(seed):
     horde = asking(THROTTLE_CART, {}, EASING)
     crash = horde.replay(list(islice(throttle_cart_frames(seed), 10_000)))[:, 0]

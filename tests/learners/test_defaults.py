@@ -6,6 +6,7 @@ from pytest import approx
 
 from benchmarks import problems
 from horde import Horde
+from tests.marks import slow
 
 OFF_POLICY = ["gq", "gtd", "ptd", "pq"]
 TEXTBOOK = {"aux_decay": 0, "trace_limit": None}
@@ -41,7 +42,7 @@ def test_a_reset_truncates_and_a_terminal_frame_ends(cut, value):
 
 
 @pytest.mark.parametrize("prob", [True, False])
-@pytest.mark.parametrize("sticky", [False, True])
+@pytest.mark.parametrize("sticky", [False, slow(True)])
 def test_the_corridor_is_solved_without_tuning(sticky, prob):
     variants = {
         f"{algorithm}@{lam}": {"algorithm": algorithm, "lambda": lam}
@@ -76,7 +77,7 @@ def test_a_long_run_of_the_policy_is_learned_as_well_without_prob():
     spec = {"rate_hz": 1, "sensors": {"x": {"size": 20, "range": [-1, 1]}}, "actions": ["a", "b"]}
     question = {"policy": "a", "reward": 1, "horizon": 200, "average": True}
     for prob in (1, None):
-        horde = problems.asking(spec, question, {"q": {}})
+        horde = problems.asking(spec | {"remember": 0}, question, {"q": {}})
         answers.append(
             horde.replay([{"obs": {"x": x}, "action": 0, "prob": prob} for x in readings])
         )
@@ -86,7 +87,7 @@ def test_a_long_run_of_the_policy_is_learned_as_well_without_prob():
 
 def test_the_star_needs_the_gradient_correction():
     variants = {"default": {}, "one_step": {"lambda": 0}, "uncorrected": {"aux_ratio": 0}}
-    horde = problems.asking(problems.star_spec(6), problems.FOR_EVER, variants)
+    horde = problems.asking(problems.star_spec(6) | {"remember": 0}, problems.FOR_EVER, variants)
     largest = problems.run(horde, problems.star_frames(0, 6), 60_000)
     statuses = [horde.question(name)["status"] for name in variants]
     assert statuses == ["learning", "learning", "diverged"]

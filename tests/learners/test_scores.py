@@ -9,6 +9,7 @@ from pytest import approx
 from benchmarks import problems
 from horde import Horde
 from tests.learners.test_auto import returns, rms, wave
+from tests.marks import slow
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "td", "lstd"])
@@ -92,7 +93,7 @@ def test_a_policy_that_is_seldom_followed_still_has_an_estimated_error(fields):
         assert error / 2.5 < said["estimated_error"] < 2.5 * error, name
 
 
-@pytest.mark.parametrize("prob", [0.5, None])
+@pytest.mark.parametrize("prob", [slow(0.5), None])
 def test_a_stochastic_policy_has_an_estimated_error_with_or_without_prob(prob):
     """Rewards are independent, with a spread of √(3/16), so returns have that over √(1 − γ²)."""
     question = {"policy": {"a": 3, "b": 1}, "reward": 'action == "a"', "discount": 0.9}

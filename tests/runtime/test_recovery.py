@@ -17,6 +17,7 @@ from horde.learners.local import LocalLearner
 from horde.spec import load_spec
 from horde.store import checkpoint_file, recorded_frames
 from horde.store.checkpoint_file import CheckpointFile
+from tests.marks import slow
 from tests.runtime.world import (
     SPEC,
     as_if_killed,
@@ -74,7 +75,7 @@ def twin():
     return horde
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, *map(slow, range(1, 5))])
 def test_a_horde_that_keeps_stopping_goes_on_as_one_that_never_did(tmp_path, seed):
     rng, twin = np.random.default_rng(seed), Horde(SPEC)
     folder = tmp_path / "first"
@@ -107,7 +108,7 @@ def test_learning_goes_on_beside_a_checkpoint(tmp_path, twin):
         assert_same(horde, twin)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [0, *map(slow, range(1, 6))])
 def test_a_slow_checkpoint_saves_each_part_as_of_its_own_step(tmp_path, seed):
     rng, twin = np.random.default_rng(seed), Horde(SPEC)
     events = happenings(FRAMES, seed)
@@ -374,7 +375,8 @@ def test_the_program_may_change_its_directory(tmp_path, monkeypatch):
 
 
 def test_the_log_keeps_to_its_size_and_to_what_the_older_checkpoint_needs(tmp_path):
-    limit, frames, twin = 300_000, stream(6000), Horde(SPEC | {"questions": SPEC["questions"][:2]})
+    limit, frames = 300_000, stream(6000)
+    twin = Horde(SPEC | {"questions": SPEC["questions"][:2], "remember": 0})
     spec = twin.spec()
     with Horde(spec, data=tmp_path / "data", log_limit=limit) as horde:
         for start in range(0, len(frames), 20):

@@ -58,7 +58,8 @@ def screened(times):
 
 @pytest.mark.parametrize("clock", CLOCKS)
 def test_the_answer_is_in_true_seconds(clock):
-    horde = Horde(SPEC)
+    algorithm = "auto" if clock == "bursts of any size" else "lstd"  # Studies take far longer.
+    horde = Horde(SPEC | {"questions": [SPEC["questions"][0] | {"algorithm": algorithm}]})
     horde.feed(list(walk(CLOCKS[clock])))
     answer = horde.suppose({"distance": 5, "bump": 0})["predictions"]["wall"]
     assert answer == pytest.approx(0.5, rel=0.1)
@@ -96,7 +97,7 @@ def test_true_times_are_believed(intervals):
 def test_a_coarse_clock_still_shows_a_pause_and_a_wrong_rate():
     paused = screened(np.floor(STEPS[:200] / 10 + 3 * (STEPS[:200] >= 104)))
     assert [i for i, each in enumerate(paused) if each.first] == [0, 104]
-    horde = Horde(SPEC)
+    horde = Horde(SPEC | {"remember": 0})
     horde.feed(list(walk(np.floor(STEPS / 100))))
     assert "come at 100 Hz" in horde.status()["notes"][0]
 
