@@ -34,7 +34,7 @@ class Fleet:
 
     def __init__(self, spec: Spec, threads: int = 1) -> None:
         self.names: list[str] = []
-        self._spec, self._threads = spec, threads
+        self.spec, self.threads = spec, threads
         self.knowledge = Knowledge(spec, self._newest_answers)
         self._questions: dict[str, tuple[Question, int]] = {}  # With the step of its birth.
         self.robots: dict[Robot, LocalLearner] = {}
@@ -60,6 +60,11 @@ class Fleet:
         return shared + (robots or len(self.robots)) * self._last.cost(questions)
 
     # Questions
+
+    @property
+    def births(self) -> list[tuple[Question, int]]:
+        """What to `add` to an empty one, before it can load this one's snapshot."""
+        return list(self._questions.values())
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._questions.update((each.name, (each, born)) for each in questions)
@@ -87,8 +92,8 @@ class Fleet:
     # Robots
 
     def _make(self, robot: Robot) -> LocalLearner:
-        threads = self._threads if len(self.robots) < _THREADED_ROBOTS else 1
-        learner = self.robots[robot] = LocalLearner(self._spec, self.knowledge, robot, threads)
+        threads = self.threads if len(self.robots) < _THREADED_ROBOTS else 1
+        learner = self.robots[robot] = LocalLearner(self.spec, self.knowledge, robot, threads)
         for born, group in groupby(self._questions.values(), lambda each: each[1]):
             learner.add([question for question, _ in group], born)
         if len(self.robots) > 1:

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ from horde.questions.roster import Roster
 from horde.questions.selection import Match, Selection
 from horde.questions.slices import SLICE_QUESTIONS
 from horde.resources import usable_cores
+from horde.runtime import copying
 from horde.runtime.alarms import Listener, Monitor, normal_for
 from horde.runtime.angles import LEARNED, CircularLearner
 from horde.runtime.answers import Answers
@@ -73,8 +74,8 @@ class Horde:
     Where a method reads for a `robot` and is given none, the answers are those of the robot that
     sent last, and the measures are pooled over all.
 
-    Only one thread may use a horde at a time, except for `prepare` and `failure`. Methods that
-    touch the learner are `held`, so that Ctrl-C cannot leave it half changed.
+    Only one thread may use a horde at a time, except for `prepare`, `failure` and `study_progress`.
+    Methods that touch the learner are `held`, so that Ctrl-C cannot leave it half changed.
     """
 
     def __init__(
@@ -358,6 +359,10 @@ class Horde:
         if state["failure"]:
             raise HordeError(state["failure"])
         return self._study_status(state)
+
+    def study_progress(self) -> float | None:
+        """Return how far a study in this process is, from 0 to 1. Any thread may ask."""
+        return None if self._shards else cast(Fleet, self._learner).knowledge.progress()
 
     def _study_status(self, state: Mapping[str, Any]) -> dict[str, Any]:
         step = 0 if state["behind"] is None else self._step - state["behind"]
@@ -647,6 +652,11 @@ class Horde:
             finally:
                 self._closed = True
                 self._intake.stopped = "this horde is closed; make a new one"
+
+    @held
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickling and both kinds of copying give a horde that shares nothing with this one."""
+        return copying.unpack, copying.pack(self)
 
     def __enter__(self) -> Self:
         return self

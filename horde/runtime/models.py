@@ -1,7 +1,7 @@
 """Save a horde as a model while its stream goes on, and give a model's state to a learner."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, closing
 from typing import IO, Any
 
@@ -74,6 +74,9 @@ class ModelSaver:
         if self._store is not None:
             self._store.checkpoints.wait_for(self._job)
         return self._job
+
+    def wait(self) -> None:
+        wait([self._job] if self._job else [])
 
     def close(self) -> None:
         self._writer.shutdown()

@@ -4,6 +4,7 @@ import logging
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from zlib import crc32
 
 from horde.errors import OutOfSequence
 from horde.spec import Spec
@@ -217,8 +218,9 @@ class Sequencer:
 
 
 def _fingerprint(frame: Frame) -> int:
-    """Hash what the sender said. It holds in this process only; a restart reads the log."""
-    indices = [None if active is None else active.tobytes() for active in frame.indices]
-    prob = frame.prob if frame.prob == frame.prob else None  # Two NaNs hash differently.
-    said = (frame.action, frame.command, prob, frame.time, frame.reset, frame.terminal)
-    return hash((frame.values.tobytes(), *indices, said))
+    """Hash what the sender said, the same way in every process: so no bytes, None or NaN."""
+    indices = [-1 if active is None else crc32(active) for active in frame.indices]
+    prob = frame.prob if frame.prob == frame.prob else 0
+    time = () if frame.time is None else frame.time
+    said = (frame.action, frame.command, prob, time, frame.reset, frame.terminal)
+    return hash((crc32(frame.values), *indices, said))

@@ -292,7 +292,6 @@ class Knowledge:
         self._pending.append(Pending(step, lands, job.future, job, seconds))
 
     def _land(self, pending: Pending) -> None:
-        self._pending.remove(pending)
         try:
             if pending.job is not None:
                 pending.job.join()  # A snapshot's copy is made on that thread, once it is done.
@@ -300,6 +299,8 @@ class Knowledge:
         except Exception as error:
             self._fail(error)
             return
+        finally:
+            self._pending.remove(pending)  # Only now, so that `progress` shows during the wait.
         if findings is None:
             return
         for lesson in findings.lessons:
@@ -332,13 +333,17 @@ class Knowledge:
         )
         logging.getLogger("horde").warning("%s", self.failure, exc_info=error)
 
+    def progress(self) -> float | None:
+        """Any thread may ask."""
+        return min((each.progress() for each in tuple(self._pending)), default=None)
+
     def status(self) -> dict[str, Any]:
         """`behind` counts the frames since the study that the answers rest on began."""
         return {
             "remembered": self.memory.remembered,
             "capacity": self.memory.capacity,
             "age": None if self._landed is None else time.monotonic() - self._landed,
-            "progress": min((each.progress() for each in self._pending), default=None),
+            "progress": self.progress(),
             "odd": self.odd_robots(),
             "behind": self.memory.step - self._studied if self._studied > 0 else None,
             "running": bool(self._pending),
