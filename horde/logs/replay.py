@@ -105,7 +105,7 @@ def _fleet_notes(robots: list[Robot], board: Scoreboard, answers: list[Answer]) 
         own = board.scores(robots=[robot])
         if ratios := [ratio for column in scored if (ratio := own[column].ratio) is not None]:
             medians[robot or "(no name)"] = statistics.median(ratios)
-    worst = [f"{name} {medians[name]:.2f}" for name in sorted(medians, key=lambda x: -medians[x])]
+    worst = [f"{name} ({medians[name]:.2f})" for name in sorted(medians, key=lambda x: -medians[x])]
     note = f"{len(robots):,} robots, each held against its own returns"
     return [note + f". Their median scores, the worst first: {some(worst)}" * bool(worst)]
 

@@ -5,9 +5,11 @@ import ctypes
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pyarrow.csv
@@ -19,6 +21,8 @@ from horde.errors import InvalidInput
 from horde.logs.draft import draft_spec
 from horde.logs.frames import Frames
 from horde.logs.replay import replay
+from horde.study import curriculum
+from horde_api.cli.replay import StudyProgress
 from hordeclient import Client
 from tests.logs.tools import horde, wave_log, write, write_table
 from tests.servers import eventually, serve
@@ -51,7 +55,7 @@ def robot(tmp_path):
     xs, actions = random.random(700).round(3), random.choice(["a", "b"], 700)
     times = np.arange(700) / 10 + 9 * (np.arange(700) >= 300)
     log = write_table(tmp_path / "log.csv", time=times, x=xs, action=actions, prob=[0.5] * 700)
-    frames = [{"obs": {"x": x}, "time": time} for x, time in zip(xs, times, strict=True)]
+    frames = [{"obs": {"x": x}, "time": t} for x, t in zip(xs, times, strict=True)]
     for frame, action in zip(frames[1:], actions, strict=False):
         frame.update(action=str(action), prob=0.5)
     return log, frames
@@ -160,6 +164,21 @@ def test_a_signal_inside_a_callback_from_c_stops_the_command(tmp_path, robot, mo
     with pytest.raises(AssertionError, match="exit status 143"):
         horde("replay", robot[0], "--spec", saved(tmp_path, SPEC), "--out", tmp_path / "out.csv")
     assert not list(tmp_path.glob("*out.csv*"))
+
+
+def test_the_bar_shows_a_study_for_which_the_frames_wait(robot, monkeypatch):
+    learner, drawn, study = Horde(SPEC), [], curriculum.study
+
+    def slow(*arguments):
+        time.sleep(0.3 * (not drawn))  # By then the frames have come to where it lands.
+        drawn.append(StudyProgress(learner).__rich__())
+        return study(*arguments)
+
+    monkeypatch.setattr(curriculum, "study", slow)
+    learner.feed(robot[1][:60])
+    assert re.fullmatch(r"studying +\d\d?%", drawn[0])
+    learner.study()
+    assert StudyProgress(learner).__rich__().isspace()
 
 
 def test_the_server_goes_on_from_a_replay(tmp_path, robot):

@@ -149,7 +149,7 @@ def test_returns_and_scores_follow_each_robot(tmp_path):
     for line in ("prediction", "return"):
         apart = np.concatenate([each.curves.of(0)[line] for each in alone])
         assert_array_equal(both.curves.of(0)[line], apart)
-    assert f"b {scores[1].ratio:.2f}" in both.notes[-1]
+    assert f"b ({scores[1].ratio:.2f})" in both.notes[-1]
 
 
 def test_out_says_whose_each_row_is(tmp_path):

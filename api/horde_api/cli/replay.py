@@ -3,6 +3,7 @@
 import shlex
 import signal
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -126,16 +127,29 @@ class _Stop:
             sys.exit(self.status)
 
 
+@dataclass
+class StudyProgress:
+    """The frames stand still while they wait for a study. The bar's own thread draws this."""
+
+    horde: "Horde"
+
+    def __rich__(self) -> str:
+        progress = self.horde.study_progress()
+        return f"studying {min(progress, 0.99):3.0%}" if progress and progress < 1 else " " * 12
+
+
 def _learn(
     horde: "Horde", frames: "Frames", count: int, out: Path | None, keep_curves: bool, stop: _Stop
 ) -> "Replay":
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn, Progress, RenderableColumn
 
     from horde.logs import replay
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True)) as bar:
+    with Progress(
+        *columns, RenderableColumn(StudyProgress(horde)), console=Console(stderr=True)
+    ) as bar:
         task = bar.add_task("Replaying", total=count)
 
         def advance(frames: int) -> None:
