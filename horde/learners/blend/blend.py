@@ -55,6 +55,7 @@ from horde.study.knowledge import Knowledge
 
 LEARNER, VERSION = "blend", 2
 
+HEAD_START = 0.7  # The loss with which renewed guesses go on, over the best of the others'.
 _FOR_ACTIONS = ("value", "low", "high")  # Of `BlendState`, in the order that `run` gives them.
 
 
@@ -71,7 +72,9 @@ class Blend:
     ) -> None:
         self.names: list[str] = []
         self._questions: dict[str, Question] = {}
-        self._setting = Setting(sensing, threads, knowledge, self._inform, self._policy, {})
+        self._setting = Setting(
+            sensing, threads, knowledge, self._inform, self._renew, self._policy, {}
+        )
         self._members = [make(self._setting) for make in members]
         self._rows = [0, *accumulate(len(member.guesses) for member in self._members)]
         self._guesses = {
@@ -190,6 +193,16 @@ class Blend:
                 tables.write("state", field, lanes, wider(old, new)[:, None])
         tables.write("state", "bounded", lanes, 1)
         tables.write("state", "waited", lanes, -1)
+
+    def _renew(self, lanes: Indices) -> None:
+        """A fleet learns faster than any one robot's record of it forgets."""
+        assert self._studied is not None
+        lanes = lanes[self._tables.read("state", "frozen", lanes)[:, 0] == 0]
+        errors = self._tables.read("records", "square_error", lanes)
+        studied = np.isin(list(self._guesses), list(self._studied.guesses))
+        best = errors[:, ~studied].min(axis=1, keepdims=True)
+        errors[:, studied] = np.minimum(errors[:, studied], HEAD_START * best)
+        self._tables.write("records", "square_error", lanes, errors)
 
     def newest(self) -> dict[str, float]:
         values = self._tables.read("state", "value", self._lanes)[:, 0]

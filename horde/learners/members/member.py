@@ -74,6 +74,7 @@ class Setting:
     inform: Callable[
         [Indices, Doubles, Doubles], None
     ]  # These lanes' returns can be so low and high.
+    renew: Callable[[Indices], None]  # These lanes' studied guesses are better than their record.
     policy: Callable[[Indices], Floats]  # Return π at the newest frame, as [lane, action].
     lanes: dict[str, int]  # Each question's lane, in the order added.
     rows: dict[str, int] = field(default_factory=dict)  # Of a batch's values, by guess.

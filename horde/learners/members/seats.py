@@ -38,7 +38,8 @@ class Seats:
         self.rows, self.lanes = rows[ready], all_lanes[ready]
         self.all_rows, self.all_lanes = rows, all_lanes
         self._following: list[Following] = []
-        self.follows = lesson.course.kind == FORECAST and not setting.knowledge.is_shared
+        self.is_shared = lesson.course.kind == FORECAST and setting.knowledge.is_shared
+        self.follows = lesson.course.kind == FORECAST and not self.is_shared
         self._heads = [
             self._head(name, self.rows, self.lanes)
             for name in FOLLOWING * (lesson.course.kind == FORECAST)

@@ -28,6 +28,7 @@ from horde.study.value_heads import crossed
 SEATS, VERSION = "seats", 1
 TRUST = ("doubt", "unknown", "variation", "imagined", "ended")
 FARTHEST = 2.5  # In half-widths. A supposed action that strays further is taken as this one.
+GROWN = 1.25  # In a fleet, heads that rest on so many times more frames get a fresh chance.
 _SCOPE = "study"
 
 Wanted = tuple[tuple[Term, ...], str]  # Terms that the sensing evaluates, and their scope.
@@ -43,6 +44,7 @@ class Studied:
         self.inherited = Inherited(setting)
         self._streams: dict[Course, tuple[Wanted, Trends]] = {}
         self._users: Counter[Course] = Counter()
+        self._judged: dict[Course, int] = {}  # The frames behind the heads that the record is of.
         self._course_of: dict[str, Course] = {}
         self._strayed: dict[str, Wanted] = {}  # How far a supposed action is from the policy's.
         self._seats: dict[Lesson, Seats] = {}
@@ -95,6 +97,7 @@ class Studied:
             self._users[course] -= 1
             if not self._users[course]:
                 self._bytes -= _ring_bytes(course)
+                self._judged.pop(course, None)
                 self._sensing.release(*self._streams.pop(course)[0])
             if name in self._strayed:
                 self._sensing.release(*self._strayed.pop(name))
@@ -145,6 +148,9 @@ class Studied:
                 each: each.basis.features(*followed[each.course]) for each in self._seats
             }
             for lesson, seats in self._seats.items():
+                if seats.is_shared and lesson.frames > GROWN * self._judged.get(lesson.course, 0):
+                    self._judged[lesson.course] = lesson.frames
+                    self._setting.renew(seats.lanes)
                 seats.learn(self._features[lesson], batch, row)
         else:
             supposed = batch.mode == SUPPOSED
@@ -285,13 +291,17 @@ class Studied:
         ]
         snapshot = CopiedSnapshot(chain(self.inherited.parts(), seats))
         for course, (_, trends) in self._streams.items():
-            snapshot.context |= prefixed(_trends_key(course), trends.saved())
+            snapshot.context |= prefixed(
+                _trends_key(course),
+                trends.saved() | {"judged": np.array(self._judged.get(course, 0))},
+            )
         return snapshot
 
     def load_context(self, context: Arrays) -> None:
         for course, (_, trends) in self._streams.items():
             if not trends.frames and (saved := under(_trends_key(course), context)):
                 trends.load(saved)
+                self._judged[course] = int(saved.get("judged", 0))
 
     def load(self, part: Part) -> None:
         self.inherited.load(part)
