@@ -1,6 +1,6 @@
 """One process's share of a horde: a learner for each robot, around what they all know.
 
-A newcomer starts as if from a model of the robot that has sent most, without that one's scores.
+A newcomer starts as if from a model of the robot that has seen most, without that one's scores.
 The papers' algorithms follow one stream, so they are the exception: they start from the model that
 the horde was loaded with, or from nothing. Only if they are frozen are they taken over too.
 """
@@ -127,8 +127,9 @@ class Fleet:
 
     @property
     def _eldest(self) -> LocalLearner:
-        odd = self.knowledge.odd_robots()
-        return self.robots[max(self.robots, key=lambda r: (r not in odd, self._sent.get(r, 0)))]
+        """The one whose frames have differed most; or before a study, the one with most frames."""
+        varied = self.knowledge.robots_of([self.knowledge.findings.most_varied])
+        return self.robots[max(varied or self.robots, key=lambda each: self._sent.get(each, 0))]
 
     def _pass_on(self, source: LocalLearner, heir: LocalLearner, names: Collection[str]) -> None:
         with closing(source.snapshot(names)) as snapshot:
@@ -208,12 +209,14 @@ class Fleet:
     # Saving and loading
 
     def snapshot(self) -> "FleetSnapshot":
-        own = {robot: learner.snapshot() for robot, learner in self.robots.items()}
+        # In a model, the first robot is the one that a stranger takes after.
+        learners = dict.fromkeys([self._eldest, *self.robots.values()])
+        own = {each.sensing.robot: each.snapshot() for each in learners}
         shared = (Part(kind, VERSION, names, own) for kind, names, own in self.knowledge.saved())
         snapshot = FleetSnapshot(shared, own)
         snapshot.context |= self.knowledge.memory.saved() | {
-            _ROSTER: np.array([robot or "" for robot in own], str),
-            _SENT: np.array([self._sent.get(robot, 0) for robot in own], int),
+            _ROSTER: np.array([robot or "" for robot in self.robots], str),
+            _SENT: np.array([self._sent.get(robot, 0) for robot in self.robots], int),
         }
         return snapshot
 

@@ -99,6 +99,7 @@ class Findings:
     fading: Doubles  # [mark, 2]: frames before a step weigh so much, unless an earlier mark says.
     familiar: bool = True  # The memory covers the places from before.
     odd: frozenset[int] = frozenset()  # The streams of which frames were left out.
+    most_varied: int = -1  # The stream that has the most different frames.
 
 
 def faded(past: Recollection, fading: Doubles) -> Recollection:
@@ -131,7 +132,7 @@ def study(
     foreign = any(task.before and task.before.step <= 0 for task in tasks)
     familiar = not foreign or before.places is None or is_familiar(past, before.places)
     places = fit_places(past, before.places, since) if familiar else before.places
-    return Findings(lessons, places, fading, familiar, shelf.odd_streams)
+    return Findings(lessons, places, fading, familiar, shelf.odd_streams, shelf.most_varied_stream)
 
 
 def has_changed(past: Recollection, since: int) -> bool:

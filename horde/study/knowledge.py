@@ -10,7 +10,7 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -219,12 +219,8 @@ class Knowledge:
         self.memory.open.pop(robot, None)
         self.version += len(self.memory.open) == 1
 
-    def odd_robots(self) -> list[Robot]:
-        """Return those of which the last study left frames out; see `oddities`."""
-        odd = self.findings.odd
-        return (
-            [robot for robot, each in self.memory.open.items() if each.stream in odd] if odd else []
-        )
+    def robots_of(self, streams: Collection[int]) -> list[Robot]:
+        return [robot for robot, each in self.memory.open.items() if each.stream in streams]
 
     # Time
 
@@ -344,7 +340,7 @@ class Knowledge:
             "capacity": self.memory.capacity,
             "age": None if self._landed is None else time.monotonic() - self._landed,
             "progress": self.progress(),
-            "odd": self.odd_robots(),
+            "odd": self.robots_of(self.findings.odd),
             "behind": self.memory.step - self._studied if self._studied > 0 else None,
             "running": bool(self._pending),
             "ready": all(each.future.done() for each in self._pending),  # To land without a wait.
@@ -450,6 +446,7 @@ class Knowledge:
             fading,
             bool(saved["familiar"]),
             frozenset(np.ravel(saved.get("odd", ())).tolist()),
+            int(saved.get("most_varied", -1)),
         )
         return findings, step + int(saved["begun"])
 
@@ -460,6 +457,7 @@ def _saved_findings(findings: Findings, begun: int, step: int) -> Named:
         "begun": np.array(begun - step),
         "fading": findings.fading - (step, 0),
         "familiar": np.array(findings.familiar),
+        "most_varied": np.array(findings.most_varied),
         "odd": np.array(sorted(findings.odd), int),
         **prefixed("places", places),
     }

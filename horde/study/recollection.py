@@ -166,6 +166,11 @@ class Shelf:
         variety: Doubles = 1 / np.maximum((distances < ALIKE).sum(axis=1), 1)
         return variety
 
+    @property
+    def most_varied_stream(self) -> int:
+        streams = [each.stream for each in self._copies]
+        return int(np.bincount(streams, self._variety).argmax())
+
     def recall(self, most: int) -> Recollection:
         """Return about `most` frames at most: half the newest, and half a sample of the rest."""
         stretches, chances = self._copies, np.ones(len(self._copies))

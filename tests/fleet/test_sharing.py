@@ -60,12 +60,25 @@ BROKEN = {
 }
 
 
-@pytest.mark.parametrize("fault", BROKEN)
-def test_a_chatty_broken_robot_neither_crowds_out_nor_spoils_the_others(fault):
+def three_robots_beside(chatter):
     horde = Horde(SPEC | {"remember": 4096})
-    chatter = frames_of(BROKEN[fault](np.random.default_rng(0), (12_000, 2)), "broken")
     sound = [frames_of(spring(800, i), str(i)) for i in range(3)]
     horde.feed(in_turn(*sound, chatter[:4000], at_once=40) + chatter[4000:])
+    return horde
+
+
+@pytest.fixture(scope="module")
+def undisturbed_miss():
+    horde = three_robots_beside([])
+    horde.study()
+    return miss_of_a_newcomer(horde, 200)
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_a_chatty_broken_robot_neither_crowds_out_nor_spoils_the_others(fault, undisturbed_miss):
+    horde = three_robots_beside(
+        frames_of(BROKEN[fault](np.random.default_rng(0), (12_000, 2)), "broken")
+    )
     assert horde.study()["remembered"] <= 4096
     noted = [each["name"] for each in horde.robots() if each["note"]]
     assert noted == ["broken"] * (fault != "parked")
@@ -73,7 +86,7 @@ def test_a_chatty_broken_robot_neither_crowds_out_nor_spoils_the_others(fault):
     said = horde.suppose([{"x": x, "v": v} for x, v in states.tolist()], robot="0")
     assert np.std(said["predictions"]["x"] - states @ EXACT) < 0.2 * np.std(states @ EXACT)
     assert np.mean(np.array(said["novelty"]) < 1) > 0.95
-    assert miss_of_a_newcomer(horde) < 0.3
+    assert miss_of_a_newcomer(horde, 200) < 1.2 * undisturbed_miss
 
 
 def test_a_robot_that_moves_among_parked_ones_or_is_shaken_harder_is_not_odd():
@@ -96,6 +109,8 @@ def test_a_robot_that_moves_among_parked_ones_or_is_shaken_harder_is_not_odd():
 
 def test_more_robots_than_the_memory_has_stretches_stay_within_it():
     horde = Horde(SPEC | {"remember": 1024})
-    for frames in np.array_split(in_turn(*(frames_of(spring(140, i), str(i)) for i in range(24))), 9):
+    for frames in np.array_split(
+        in_turn(*(frames_of(spring(140, i), str(i)) for i in range(24))), 9
+    ):
         horde.feed(list(frames))
         assert 0 < horde.status()["study"]["remembered"] <= 1024

@@ -1,5 +1,8 @@
 """A fleet through kills, backfill, models and shards."""
 
+import os
+import signal
+
 import numpy as np
 import pytest
 
@@ -83,10 +86,10 @@ def test_an_export_teaches_the_same(tmp_path):
             assert_same_fleet(twin, horde)
 
 
-def test_a_model_answers_each_of_its_robots_as_before_and_a_stranger_as_the_eldest(tmp_path):
+def test_a_model_answers_each_of_its_robots_as_before_and_a_stranger_as_one_of_them(tmp_path):
     own, probe = walks(150, "ab"), [each | {"run": "later"} for each in walks(20, "c")["c"]]
     with Horde(SPEC) as horde:
-        names = list(horde.feed([*mixed(own), own["a"][-1] | {"seq": 150, "time": None}]))
+        names = list(horde.feed(mixed(own)))
         horde.save(tmp_path / "fleet.horde")
         horde.update(names, frozen=True)
         columns = [names.index(name) for name in (*PAPERS, "light@1")]
@@ -97,7 +100,7 @@ def test_a_model_answers_each_of_its_robots_as_before_and_a_stranger_as_the_elde
                 frames = [each | {"robot": robot} for each in probe]
                 answers[robot] = loaded.replay(frames)[:, columns]
                 assert_close(answers[robot], horde.replay(frames)[:, columns], 1e-4, robot)
-    assert_close(answers["new"], answers["a"], 1e-4)
+    assert any(np.allclose(answers["new"], answers[robot], 1e-4, 1e-4) for robot in "ab")
     assert np.abs(answers["a"] - answers["b"]).max() > 0.01
 
 
@@ -111,3 +114,22 @@ def test_one_robots_model_starts_every_robot_of_a_fleet(tmp_path):
     alone.feed([frame | {"robot": None} for frame in own["b"]])
     for name in PAPERS:
         assert_close(fleet.weights(name, robot="b"), alone.weights(name))
+
+
+@pytest.mark.slow
+def test_shards_keep_robots_apart_and_a_lost_one_comes_back_with_them_all(tmp_path):
+    spec, own = SPEC | {"remember": 0}, walks(60)
+    frames = mixed(own)
+    with Horde(spec, data=tmp_path, ray="local", shards=2) as horde, Horde(spec) as twin:
+        for each in (horde, twin):
+            each.feed(frames[:60])
+        horde.checkpoint()
+        for each in (horde, twin):
+            each.feed(frames[60:])
+            each.remove_robot("a")
+            each.feed(own["a"][:20])
+        os.kill(horde.status()["shards"]["pids"][0], signal.SIGKILL)
+        for each in (horde, twin):
+            each.feed(own["a"][20:])
+        assert horde.status()["shards"]["rebuilt"] == 1
+        assert_same_fleet(horde, twin)
