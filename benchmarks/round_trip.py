@@ -10,7 +10,7 @@ fast as the replies come, then at 1 kHz. A sleep is a thread giving up its core,
 import json
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,11 +37,18 @@ def readings(first):
     return [dict(zip(SENSORS, row, strict=True)) for row in waves.tolist()]
 
 
-def spent(process):
-    """Return the CPU seconds that all its threads have taken, and how often they have slept."""
-    threads = [psutil.Process(thread.id) for thread in process.threads()]
-    cpu_clock = ~process.pid << 3 | 2  # What clock_getcpuclockid gives on Linux.
-    return time.clock_gettime(cpu_clock), sum(each.num_ctx_switches().voluntary for each in threads)
+def cpu_time(process):
+    """Return the seconds of all its threads, more finely than psutil does."""
+    return time.clock_gettime(~process.pid << 3 | 2)  # What clock_getcpuclockid gives on Linux.
+
+
+def spent(process, threads):
+    """Return its CPU seconds, and how often those threads have slept."""
+    sleeps = 0
+    for thread in threads:
+        with suppress(psutil.NoSuchProcess):
+            sleeps += psutil.Process(thread.id).num_ctx_switches().voluntary
+    return cpu_time(process), sleeps
 
 
 def timed(step, observations, period=0.0):
@@ -67,19 +74,20 @@ def take_turns():
         serve(SPEC, folder) as server,
         Client(server.url).stream(watch="*") as robot,
     ):
-        ends = psutil.Process(), psutil.Process(server.process.pid)
+        processes = psutil.Process(), psutil.Process(server.process.pid)
+        ends = [(each, each.threads()) for each in processes]  # Without those of studies.
         for _ in sys.stdin:
             first = robot.latest.step if robot.latest else 0
             observations, later = readings(first), readings(first + STEPS)
-            before = np.array([spent(end) for end in ends])
+            before = np.array([spent(*end) for end in ends])
             through = timed(robot.step, observations)
-            cpu, sleeps = (np.array([spent(end) for end in ends]) - before).T / STEPS
+            cpu, sleeps = (np.array([spent(*end) for end in ends]) - before).T / STEPS
             paced = timed(robot.step, later, 1 / HZ)
             figures = {
                 "a step, median µs": 1e6 * np.median(through),
                 "a step, mean µs": 1e6 * np.mean(through),
                 "the robot's CPU, µs": 1e6 * cpu[0],
-                "the server's CPU, µs": 1e6 * cpu[1],
+                "the server's CPU with its studies, µs": 1e6 * cpu[1],
                 "the robot's sleeps": sleeps[0],
                 "the server's sleeps": sleeps[1],
                 "at 1 kHz, median µs": 1e6 * np.median(paced),

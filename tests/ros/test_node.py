@@ -104,6 +104,18 @@ def test_bands_are_published_for_the_questions_that_ask(ros):
     assert math.isnan(high["young"])
 
 
+def test_a_named_robot_shares_the_server_with_another(ros):
+    server = ros.serve(SPEC)
+    with Client(server.url) as client, client.stream(robot="other") as other:
+        other.step({"volts": 3})
+        ros.node("--robot", "arm 2")
+        ros.robot.start("volts", "number", 12, hz=50)
+        assert ros.says("server", "as arm 2")["level"] == 0
+        eventually(lambda: len(client.robots()) == 2)
+        assert next(client.watch(robot="arm 2")).obs["volts"] == 12
+        assert other.step({"volts": 3}).step == 2
+
+
 def test_predictions_are_published(ros):
     server, robot = ros.serve(SPEC), ros.robot
     node = ros.node("--watch", "volts*")
