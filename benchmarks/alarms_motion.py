@@ -3,9 +3,10 @@
     pip install 'gymnasium[mujoco]'
     python benchmarks/alarms_motion.py [MACHINE ...]
 
-Normal running is 6,000 frames of one task: smooth random commands, jerky ones, or a gait. Each later
-run has 300 such frames, and then 1,200 with another task, a fault, or both. The figures are the
-shares of its last 1,000 frames that are in alarm. Readings have noise, of 1% of their standard deviation.
+Normal running is 6,000 frames of one task: smooth random commands, jerky ones, or a gait. Each
+later run has 300 such frames, and then 1,200 with another task, a fault, or both. The figures are
+the shares of its last 1,000 frames that are in alarm. Readings have noise, of 1% of their standard
+deviation.
 """
 
 import sys

@@ -11,8 +11,10 @@ from horde.alarms.exemptions import NONE
 from horde.alarms.limits import TRACES, Flags, Indices, Traces, blank_limits
 from horde.alarms.normal import Normal
 from horde.alarms.predicting import MEMORY, predict
-from horde.alarms.scoring import Evidence, new_scoring, no_evidence, score, smooth
+from horde.alarms.responses import KEPT, no_responses, slopes_of
+from horde.alarms.scoring import SLOW_CAP, Evidence, new_scoring, no_evidence, score, smooth
 from horde.alarms.siblings import Allowance
+from horde.alarms.tasks import no_tasks, strangeness_of
 from horde.errors import InvalidInput
 from horde.spec import Spec
 from horde.stream.frames import Frame
@@ -49,6 +51,8 @@ class Detector:
         self.exemptions = normal.exemptions
         self.evidence = no_evidence(len(normal.channels))
         self._memory = np.zeros((len(normal.channels), MEMORY))
+        self._slopes = np.zeros((len(normal.channels), 2, KEPT))
+        self._commands = np.zeros_like(normal.tasks.reach)
         self._scoring = new_scoring(len(normal.channels))
 
     def judge(self, frames: Sequence[Frame]) -> Verdicts:
@@ -60,12 +64,16 @@ class Detector:
         (to_predict, limits, leeway), state = self._allowance, self._scoring
         traces = np.empty((*x.shape, TRACES), np.float32)
         predict(to_predict, x, firsts, self._memory, traces)
+        strange = strangeness_of(self.normal.tasks, traces, self._commands)
+        slopes = slopes_of(self.normal.responses, traces, strange, SLOW_CAP, self._slopes)
         anomalies, findings = np.empty(len(x)), np.empty((len(x), 4), np.int64)
         done, ended = 0, []
         while done < len(x):
             was_on, rest = state.recent[-1] > 1, (anomalies[done:], findings[done:])
-            allowed = limits, leeway, self.exemptions
-            count = score(*allowed, traces[done:], state, self.evidence, *rest)
+            allowed = limits, leeway, self.normal.tasks.is_moved, self.exemptions
+            count = score(
+                *allowed, traces[done:], slopes[done:], strange[done:], state, self.evidence, *rest
+            )
             done += count
             if state.recent[-1] <= 1 and (anomalies[done - 2] > 1 if count > 1 else was_on):
                 ended.append(self.evidence)
@@ -74,7 +82,8 @@ class Detector:
 
     def state(self) -> Mapping[str, Doubles]:
         """Return the very arrays. Filled with another's, it goes on as that one would."""
-        return {"memory": self._memory, **self._scoring._asdict(), **self.evidence._asdict()}
+        own = {"memory": self._memory, "slopes": self._slopes, "commands": self._commands}
+        return {**own, **self._scoring._asdict(), **self.evidence._asdict()}
 
 
 @cache
@@ -83,6 +92,9 @@ def warm_up() -> None:
     limits, traces = blank_limits(1), np.empty((0, 1, TRACES), np.float32)
     nothing, findings = np.empty(0), np.empty((0, 4), np.int64)
     predict(limits, np.empty((0, 1)), np.empty(0, np.bool_), np.empty((1, MEMORY)), traces)
-    score(limits, limits.drift, NONE, traces, new_scoring(1), no_evidence(1), nothing, findings)
+    strange = strangeness_of(no_tasks(1, 0), traces, np.empty((0, 2)))
+    slopes = slopes_of(no_responses(1, 0), traces, strange, SLOW_CAP, np.empty((1, 2, KEPT)))
+    allowed = limits, limits.drift, limits.is_command, NONE
+    score(*allowed, traces, slopes, strange, new_scoring(1), no_evidence(1), nothing, findings)
     smooth(nothing, 1.0)
     convert_in_place(np.empty((0, 1)), np.zeros((1, 3)))

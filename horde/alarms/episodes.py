@@ -21,6 +21,7 @@ from horde.spec import Spec
 from horde.stream.frames import Frame
 
 SILENT = "silent"  # The symptom of a stream that has no frames, for which no sensor is to blame.
+COMMANDS = "the commands"  # What shows a new task, if no one channel does.
 LEAST_SILENCE = 2.0  # Seconds.
 CLIP_POINTS = 300
 _LEAD = 100  # The frames before an episode that its clip shows.
@@ -189,7 +190,8 @@ class Watch:
         c, symptom, novel, kind = map(int, self._last[1:])
         if c < 0:
             return anomaly, None, SILENT if anomaly else None, None
-        news = f"{NEWS[kind]}: {channels[novel].name}" if kind >= 0 and anomaly <= 1 else None
+        source = channels[novel].name if novel >= 0 else COMMANDS
+        news = f"{NEWS[kind]}: {source}" if kind >= 0 and anomaly <= 1 else None
         return anomaly, channels[c].name, describe(channels[c], symptom), news
 
     def state(self) -> Mapping[str, Doubles]:

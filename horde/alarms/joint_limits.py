@@ -10,6 +10,7 @@ from horde.alarms.limits import (
     BEFORE,
     BIAS_RATE,
     COUNTS,
+    EXPECTED_MOVE,
     HELD,
     LEVEL,
     MISSING,
@@ -41,7 +42,8 @@ def learn_jointly(
 ) -> None:
     """Learn group `g`. `steps` are the least changes that each channel's readings show.
 
-    Predictions wait for moving averages to settle, unless cuts come too often for that.
+    Predictions wait for moving averages to settle, unless cuts come too often for that. The
+    traces get each expected move, from a fit to other stretches.
     """
     group = group[limits.span[group].any(axis=1)]
     dense = group[np.isfinite(traces[:, group, Z]).mean(axis=0) >= DENSE]
@@ -56,7 +58,9 @@ def learn_jointly(
     is_ready = (ages > max(settling, WARMING)) & is_whole & np.roll(is_whole, 1)
     if len(targets) and is_ready.sum() >= 2 * MIN_READINGS:
         limits.neighbours[g, : len(dense)], limits.group[targets] = dense, g
-        _learn_motion(limits, dense, traces[:, dense, MOVE:COUNTS][is_ready].astype(float), steps)
+        features = traces[:, dense, MOVE:COUNTS][is_ready].astype(float)
+        expected = _learn_motion(limits, dense, features, steps)
+        traces[np.flatnonzero(is_ready)[:, None], targets, EXPECTED_MOVE] = expected
 
 
 def _learn_relations(
@@ -81,7 +85,7 @@ def _learn_relations(
         learn_signal(limits, c, SCATTER, abs(relation.residuals[is_read]), least / 2)
 
 
-def _learn_motion(limits: Limits, group: Indices, features: Doubles, steps: Doubles) -> None:
+def _learn_motion(limits: Limits, group: Indices, features: Doubles, steps: Doubles) -> Doubles:
     is_target, is_odometer = limits.group[group] >= 0, np.isinf(limits.bounds[group, LEVEL])
     features[:, is_odometer, BEFORE - MOVE] = features[:, is_odometer, ABOVE - MOVE] = 0
     motion = fit_motion(features, is_target)
@@ -93,6 +97,7 @@ def _learn_motion(limits: Limits, group: Indices, features: Doubles, steps: Doub
             limits.activity[c] = max(usual_size(moves - errors, 0.9), LEAST_SURPRISE)
         surprises = errors - np.r_[0, smooth(errors.copy(), BIAS_RATE)[:-1]]
         learn_signal(limits, c, MOTION, abs(surprises), max(steps[c], LEAST_SURPRISE))
+    return features[:, is_target, 0] - motion.errors
 
 
 def usual_size(values: Doubles, quantile: float) -> float:

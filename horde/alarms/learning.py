@@ -34,8 +34,10 @@ from horde.alarms.own_limits import (
     learn_scale,
 )
 from horde.alarms.predicting import MEMORY, predict
+from horde.alarms.responses import Responses, learn_responses
 from horde.alarms.sample import BLOCK, Stretches
 from horde.alarms.siblings import gain_offsets, level_out
+from horde.alarms.tasks import Tasks, learn_tasks
 from horde.errors import InvalidInput
 from horde.spec import Spec
 from horde.study.pace import one_thread
@@ -67,11 +69,13 @@ def learn_normal(stretches: Stretches, spec: Spec) -> Normal:
         if channel.part == "number":
             level_out(levelled[:, c], stretches.robots)
     with one_thread():  # Or it would take the cores from a streaming robot.
-        limits = _learn_limits(stretches._replace(channels=channels, x=levelled), spec)
+        limits, responses, tasks = _learn_limits(
+            stretches._replace(channels=channels, x=levelled), spec
+        )
     longest_gap = float(np.fmax.reduce(stretches.gaps, initial=1 / spec.rate_hz))
     measured_hz = rate_of(stretches.gaps) or spec.rate_hz
     timing = spec.rate_hz, measured_hz, longest_gap
-    normal = Normal(channels, limits, NONE, *timing, stretches.seen, robots)
+    normal = Normal(channels, limits, responses, tasks, NONE, *timing, stretches.seen, robots)
     edges = np.union1d(range(0, count, _BATCH), np.flatnonzero(np.diff(stretches.robots)) + 1)
     batches = [
         (stretches.robots[a], x[a:b], stretches.firsts[a:b]) for a, b in pairwise([*edges, count])
@@ -105,7 +109,7 @@ def rate_of(gaps: Doubles) -> float | None:
     return float(1 / gaps[(gaps >= 0) & (gaps <= 3 * np.median(ticks))].mean())
 
 
-def _learn_limits(stretches: Stretches, spec: Spec) -> Limits:
+def _learn_limits(stretches: Stretches, spec: Spec) -> tuple[Limits, Responses, Tasks]:
     channels, x = stretches.channels, stretches.x
     parts = np.array([channel.part for channel in channels])
     is_command = np.array([channel.is_command for channel in channels])
@@ -134,4 +138,4 @@ def _learn_limits(stretches: Stretches, spec: Spec) -> Limits:
     end_to_end = np.cumsum(np.where(np.diff(stretches.robots, prepend=0), 1, strides))
     for c in sensors.tolist():
         learn_rhythm(limits, c, traces[:, c, Z], end_to_end, spec.rate_hz)
-    return limits
+    return limits, learn_responses(limits, traces), learn_tasks(limits, traces)

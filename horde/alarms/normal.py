@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from horde.alarms.channels import Doubles, SensorChannel
 from horde.alarms.exemptions import NONE
 from horde.alarms.limits import CHANNEL, KEY, MISSING, SYMPTOM, SYMPTOMS, Limits, blank_limits
+from horde.alarms.responses import Responses, no_responses
 from horde.alarms.siblings import Allowance, for_siblings
+from horde.alarms.tasks import Tasks, no_tasks
 
-VERSION = 2  # The first had no number.
+VERSION = 3  # The first had no number, and the second neither responses nor tasks.
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Normal:
 
     channels: list[SensorChannel]
     limits: Limits
+    responses: Responses
+    tasks: Tasks
     exemptions: Doubles  # For what was rare in normal running.
     rate_hz: float  # The spec's,
     measured_hz: float  # and that of the frames' own times.
@@ -42,7 +46,8 @@ class Normal:
     def saved(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """Return plain values, and arrays. Both are part of the model format."""
         facts = {name: getattr(self, name) for name in ("channels", *_NUMBERS, "frames", "robots")}
-        return facts | {"version": VERSION}, self.limits._asdict() | {"exemptions": self.exemptions}
+        arrays = _named(self.limits, self.responses, self.tasks)
+        return facts | {"version": VERSION}, arrays | {"exemptions": self.exemptions}
 
     @classmethod
     def restored(cls, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -51,13 +56,17 @@ class Normal:
         if "version" not in facts:
             facts, arrays = _from_first_version(facts, arrays)
         limits = blank_limits(len(channels), *arrays["neighbours"].shape)
-        for name, array in limits._asdict().items():
+        is_command = [each.is_command for each in channels]
+        sizes = len(channels), sum(is_command)
+        responses, tasks = no_responses(*sizes), no_tasks(*sizes)
+        if facts.get("version", 1) < VERSION:
+            arrays = _named(limits, responses, tasks) | dict(arrays)
+        for name, array in _named(limits, responses, tasks).items():
             if array.shape != arrays[name].shape:
                 raise ValueError(f"what is normal has the wrong shape of {name}")
             array[...] = arrays[name]
         exemptions = np.concatenate([NONE, arrays["exemptions"]])
         named = (limits.inputs, limits.neighbours, exemptions[:, [KEY, CHANNEL]])
-        is_command = [each.is_command for each in channels]
         if (
             not all(np.isin(each, range(-1, len(channels))).all() for each in named)
             or not np.isin(exemptions[:, SYMPTOM], range(len(SYMPTOMS))).all()
@@ -67,10 +76,17 @@ class Normal:
             raise ValueError("what is normal names a channel that it lacks")
         rate_hz, measured_hz, longest_gap = (float(facts[name]) for name in _NUMBERS)
         counts = int(facts["frames"]), int(facts.get("robots", 1))
-        return cls(channels, limits, exemptions, rate_hz, measured_hz, longest_gap, *counts)
+        timing = rate_hz, measured_hz, longest_gap
+        return cls(channels, limits, responses, tasks, exemptions, *timing, *counts)
 
 
 _NUMBERS = ("rate_hz", "measured_hz", "longest_gap")
+
+
+def _named(limits: Limits, responses: Responses, tasks: Tasks) -> dict[str, NDArray[Any]]:
+    others = {f"response_{name}": each for name, each in responses._asdict().items()}
+    others |= {f"task_{name}": each for name, each in tasks._asdict().items()}
+    return limits._asdict() | others
 
 
 def _from_first_version(

@@ -32,6 +32,7 @@ LEAST_CYCLES, LEAST_PERIOD, REGULARITY = 5, 16, 0.2
 SCHEDULE_SECONDS = 60.0  # A rhythm that is faster may just be that of one task.
 LONGEST_REST = 4  # The periods for which a schedule may pause, as over a weekend.
 DWELL_MARGIN = 2.0
+FEW_LEVELS = 16
 
 
 def learn_scale(limits: Limits, c: int, x: Doubles, channel: SensorChannel, spec: Spec) -> float:
@@ -92,6 +93,8 @@ def learn_own(limits: Limits, c: int, traces: Doubles, step: float, stride: floa
     if len(moves) < 5:  # It may well stand still for good.
         limits.patience[c, STUCK] = np.inf
     else:
+        if 2 < len(np.unique(z)) <= FEW_LEVELS:  # It rests while the truth stays within one step.
+            limits.patience[c, STUCK] *= min(np.sqrt(len(steps) / len(moves)), COUNT_MARGIN)
         limits.fine_step[c] = np.quantile(abs(moves), 0.25)
 
 

@@ -11,7 +11,7 @@ three counts: the readings in a row that were equal, the frames in a row without
 since its rhythm last swung. These are the scores, and the anomaly is the largest of them.
 
 A level or a noise that the predictions account for is only news. So is an offset that came slowly.
-No limit ever changes here.
+No limit ever changes here. The slopes of responses.py count as motion.
 """
 
 from typing import NamedTuple
@@ -58,6 +58,7 @@ from horde.alarms.limits import (
     SYMPTOMS,
     UNDER,
     UNEXPECTED,
+    Flags,
     Indices,
     Limits,
     Traces,
@@ -71,13 +72,18 @@ RELEASE = 0.7  # An alarm ends at this share of the threshold, so that it does n
 CREEP = 1 / 1000  # The fastest that an offset is followed, in tolerances a frame.
 GAIN_ERROR = 0.04  # Between two machines of one kind, in what a relation foretells.
 NEWS = ("drift", "new task")
-_MOST_COUNTED, _BROKEN, _SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
+_MOST_COUNTED, _BROKEN, SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
 _CALIBRATING = 96  # For so many values, an offset is followed even during an alarm.
 _FOLLOWING = 1 / 128  # The rate at which an offset creeps after the middle average.
 _CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
 _UNREST = 128.0  # The frames for which a channel's exemptions hold after it was last disturbed.
 _LONGEST_IDLE = 32  # A prediction that has not been made for longer neither blames nor excuses.
 _OUTSIDE = 0.1  # A level is news so far beyond its normal range, as a share of that.
+
+_STRANGE = 2.0  # Commands that are stranger make a new task. See `_allow_for_task` for the rest.
+_TRIAL, _TASK_MARGIN, _HEAD_START = 128.0, 2.0, 32.0
+_FADING = 0.97  # Of a peak, in each frame.
+_OF_THE_TASK = (HIGH, LOW, NOISY, AT_ODDS, UNEXPECTED)
 
 # What is kept of a signal, after its averages: its offset, its values so far, the frames since the
 # last, and its score.
@@ -89,9 +95,10 @@ class Scoring(NamedTuple):
 
     signals: Doubles  # [channel, SIGNALS, SCORE + 1]
     zeros: Doubles  # [channel, 2, 2]: see `_zero`; for the level, and for the relation.
-    peaks: Doubles  # [channel]: see `_blame`.
+    peaks: Doubles  # [channel]: see `_trace_back`.
     unrest: Doubles  # [channel]: the frames for which its exemptions still hold.
     runs: Doubles  # [channel, symptom]: the frames in a row with a score over RELEASE.
+    task: Doubles  # [2]: see `_allow_for_task`.
     recent: Doubles  # The last few of the greatest scores, and then the anomaly.
 
 
@@ -110,7 +117,7 @@ class Evidence(NamedTuple):
 def new_scoring(channels: int) -> Scoring:
     signals, runs = np.zeros((channels, SIGNALS, SCORE + 1)), np.zeros((channels, len(SYMPTOMS)))
     zeros, (peaks, unrest) = np.zeros((channels, 2, 2)), np.zeros((2, channels))
-    return Scoring(signals, zeros, peaks, unrest, runs, np.zeros(PERSISTENCE))
+    return Scoring(signals, zeros, peaks, unrest, runs, np.zeros(2), np.zeros(PERSISTENCE))
 
 
 def no_evidence(channels: int) -> Evidence:
@@ -173,17 +180,17 @@ def _score(limits: Limits, c: int, signal: int, value: float, slack: float, own:
         if (abs(score) if signal in (LEVEL, RELATION) else score) > abs(own[SCORE]):
             own[SCORE] = score
     slowest = len(RATES) - 1  # It is kept low, or an alarm would outlast its fault by far.
-    own[slowest] = min(own[slowest], _SLOW_CAP * limits.tolerances[c, signal, slowest])
+    own[slowest] = min(own[slowest], SLOW_CAP * limits.tolerances[c, signal, slowest])
     return float(own[SCORE])
 
 
 @compiler.inline
 def _examine(
     limits: Limits, leeway: Doubles, c: int, now: Traces, state: Scoring, scores: Doubles
-) -> int:
+) -> tuple[int, float]:
     """Fill scores[SYMPTOMS] for one channel, and take its zeros out of `now`.
 
-    Return which of NEWS it has, or −1.
+    Return which of NEWS it has, or −1; and how far its level is beyond its normal range.
     """
     signals, tolerances = state.signals[c], limits.tolerances[c, :, 1]
     zero = _zero(now[Z], tolerances[LEVEL], leeway[c, LEVEL], state.zeros[c, 0])
@@ -238,7 +245,32 @@ def _examine(
     if limits.is_command[c]:
         for s in range(len(scores)):
             scores[s] = 0.0
-    return news
+    return news, np.inf if limits.is_command[c] else beyond / max(high - low, 1.0)
+
+
+@compiler.inline
+def _allow_for_task(
+    is_moved: Flags, strange: Doubles, alarmed: Doubles, task: Doubles, scores: Doubles
+) -> None:
+    """What was fitted to a routine may not hold under other commands. Their first frames show how
+    well it does, and the sensors that the routine moved may then score twice what any did there.
+
+    An alarm that was on before goes on. `task` has the frames of that trial so far, and the factor.
+    """
+    if strange[0] <= _STRANGE:
+        task[0] = task[1] = 0.0
+        return
+    task[0] = 0.0 if strange[1] > _STRANGE else task[0] + 1.0
+    frames = 0.0
+    for each in alarmed:
+        frames += each
+    for c in range(len(scores)):
+        for s in _OF_THE_TASK:
+            if is_moved[c] and task[0] < _TRIAL and frames < _HEAD_START:
+                task[1] = max(task[1], _TASK_MARGIN * scores[c, s] * (scores[c, s] > RELEASE))
+    for c in range(len(scores)):
+        for s in _OF_THE_TASK:
+            scores[c, s] /= max(task[1] * is_moved[c], 1.0)
 
 
 @compiler.inline
@@ -249,6 +281,20 @@ def _own_symptom(scores: Doubles) -> int:
         if scores[s] > scores[strongest]:
             strongest = s
     return strongest
+
+
+@compiler.inline
+def _trace_back(limits: Limits, scores: Doubles, peaks: Doubles) -> None:
+    """A fault often begins with a symptom of the sensor's own, which passes. Its peak is kept for
+    as long as the sensor's predictions fail, and it shares in any broken relation that reads it."""
+    for c in range(len(scores)):
+        for other in limits.inputs[c]:
+            if other >= 0 and peaks[other] > max(peaks[c], 1.0) and not limits.is_command[other]:
+                scores[other, AT_ODDS] = max(scores[other, AT_ODDS], scores[c, AT_ODDS])
+    for c in range(len(scores)):
+        is_failing = max(scores[c, AT_ODDS], scores[c, UNEXPECTED]) > RELEASE
+        peak = peaks[c] if is_failing else _FADING * peaks[c]
+        peaks[c] = max(scores[c, _own_symptom(scores[c])], peak)
 
 
 @compiler.inline
@@ -272,14 +318,17 @@ def _blame(
     broken, and the nearer it has come to a symptom of its own since they broke. Motion comes last.
     """
     culprit = symptom = mover = suspect = 0
+    most = 0.0
     for c in range(len(scores)):
         s = _own_symptom(scores[c])
         own, odds = scores[c, s], scores[c, AT_ODDS]
         if own > scores[culprit, symptom]:
             culprit, symptom = c, s
-        if scores[c, UNEXPECTED] > scores[mover, UNEXPECTED]:
-            mover = c
-        peaks[c] = max(own, peaks[c]) if odds > RELEASE else own
+        motion = scores[c, UNEXPECTED]
+        weight = max(peaks[c], 1.0) if motion > RELEASE else 1.0
+        motion = min(motion, threshold) * weight + 0.1 * motion
+        if motion > most:
+            mover, most = c, motion
         suspicion[c] = min(odds, _BROKEN) * (1.0 + peaks[c]) + 0.1 * odds
     if scores[culprit, symptom] > threshold:
         return culprit, symptom
@@ -302,8 +351,11 @@ def _blame(
 def score(
     limits: Limits,
     leeway: Doubles,
+    is_moved: Flags,
     exemptions: Doubles,
     traces: Traces,
+    slopes: Traces,
+    strange: Doubles,
     state: Scoring,
     evidence: Evidence,
     anomalies: Doubles,
@@ -312,17 +364,24 @@ def score(
     """Judge frames up to the first after an alarm, or else all. Return how many that were.
 
     findings[frame] gets the channel most to blame and its symptom, then a channel with news and
-    which of NEWS that is, or −1.
+    which of NEWS that is, or −1. A new task may have no channel.
     """
     raw, scores = np.empty_like(state.runs), np.empty_like(state.runs)
     suspicion, recent, runs = np.empty_like(state.peaks), state.recent, state.runs
     for t in range(len(traces)):
-        worst, threshold = 0.0, RELEASE if recent[-1] > 1.0 else 1.0
+        worst, furthest, threshold = 0.0, 0.0, RELEASE if recent[-1] > 1.0 else 1.0
         findings[t, 2] = findings[t, 3] = -1
         for c in range(len(raw)):
-            news = _examine(limits, leeway, c, traces[t, c], state, raw[c])
-            if news > findings[t, 3] or (news >= 0 and limits.is_command[c]):
-                findings[t, 2], findings[t, 3] = c, news
+            news, beyond = _examine(limits, leeway, c, traces[t, c], state, raw[c])
+            if news > findings[t, 3] or (0 <= news == findings[t, 3] and beyond > furthest):
+                findings[t, 2], findings[t, 3], furthest = c, news, beyond
+            slope = max(abs(slopes[t, c, 0]), abs(slopes[t, c, 1]))
+            raw[c, UNEXPECTED] = max(raw[c, UNEXPECTED], slope)
+        if strange[t, 0] > _STRANGE and findings[t, 3] < 1:
+            findings[t, 2], findings[t, 3] = -1, 1
+        _allow_for_task(is_moved, strange[t], evidence.blamed, state.task, raw)
+        _trace_back(limits, raw, state.peaks)
+        for c in range(len(raw)):
             own = 0.0
             for s in range(len(SYMPTOMS)):
                 runs[c, s] = (runs[c, s] + 1.0) * (raw[c, s] > RELEASE)

@@ -6,7 +6,10 @@ then widened by how much the signal wandered: if most of its variance lies betwe
 the data and not within them, the data has shown little of its range.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from horde.alarms.channels import Doubles
 from horde.alarms.limits import DROPOUTS, LEVEL, MOTION, NOISE, RATES, RELATION, SCATTER, Limits
@@ -29,6 +32,13 @@ BOUND = 3.0  # In tolerances.
 LEAST_TOLERANCE = 0.01  # In standard deviations of the channel.
 
 
+def usual_reach(averages: NDArray[np.floating], centre: float = 0.0) -> Any:
+    """Return how far from 0 they go, along the first axis."""
+    return np.maximum(
+        np.quantile(abs(centre + averages), QUANTILE, axis=0), DEVIATIONS * averages.std(axis=0)
+    )
+
+
 def learn_signal(limits: Limits, c: int, signal: int, values: Doubles, least: float) -> None:
     """The values are errors, or else their sizes."""
     is_signed, margins = signal in (LEVEL, RELATION), np.array(MARGINS[signal])
@@ -41,8 +51,7 @@ def learn_signal(limits: Limits, c: int, signal: int, values: Doubles, least: fl
     wander = min(means.var() / max(deviations.var(), np.finfo(float).tiny), MOST_WANDER)
     widening = (1 - wander) ** -WIDENING if signal != MOTION else 1.0
     for r in np.flatnonzero(np.isfinite(margins)):
-        averages = smooth(deviations, RATES[r])
-        usual = max(np.quantile(abs(centre + averages), QUANTILE), DEVIATIONS * averages.std())
+        usual = usual_reach(smooth(deviations, RATES[r]), centre)
         limits.tolerances[c, signal, r] = max(widening * (margins[r] * usual - centre), least)
     reach = np.quantile(abs(deviations), 0.999)
     limits.bounds[c, signal] = max(reach, centre + BOUND * limits.tolerances[c, signal, 0])

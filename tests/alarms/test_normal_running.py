@@ -1,5 +1,7 @@
 """What a sound machine may do without an alarm, and what that must not hide."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from horde.alarms.detector import Detector
 from horde.alarms.episodes import Watch, culprits_of
 from horde.alarms.limits import FEATURES, UNEXPECTED
 from horde.alarms.motion import fit_motion
+from horde.alarms.responses import SLOPE
 from horde.alarms.sample import BLOCK, StreamSample
 from horde.spec import load_spec
 from horde.stream.frames import FrameChecker
@@ -186,3 +189,53 @@ def test_a_sibling_whose_gains_differ_is_healthy_until_it_clogs(seed):
     gains = 1 + 0.02 * np.random.default_rng(seed).choice([-1, 1], 5)
     alarm = alarms(pump(0), pump(seed, gains, clog_at=300))
     assert alarm[:3000].mean() < 0.01 and alarm[3020:].all()
+
+
+def arm(count, seed, told, *, gear=1.0, since=0):
+    """A pendulum that is jostled at random. Its gravity is far from linear beyond small swings."""
+    spec = {"rate_hz": 10, "sensors": {"x": {}, "v": {}, "heat": {}}, "actions": {"push": [-9, 9]}}
+    spec, random, x, v, frames = load_spec(spec), np.random.default_rng(seed), 0.0, 0.0, []
+    for t in range(count):
+        push = told(t, random)
+        v += 0.1 * ((gear if t >= since else 1) * push - v - 4 * np.sin(2 * x) - 2 * x)
+        v += random.normal(0, 0.01)
+        x += 0.1 * v
+        obs = {"x": x + random.normal(0, 0.001), "v": v, "heat": random.normal(40, 0.1)}
+        frames.append(FrameChecker(spec).check({"obs": obs, "action": {"push": push}}))
+    frames[0].first = True
+    return spec, frames
+
+
+def test_a_motor_whose_loss_is_less_than_the_noise_at_any_frame_is_found():
+    def told(_, random):
+        return random.normal(0, 0.2)
+
+    spec, frames = arm(5000, 0, told)
+    normal = normal_of(frames, spec)
+    detector = Detector(normal, spec)
+    alarm = detector.judge(arm(2000, 1, told, gear=0.6, since=1000)[1]).anomalies > 1
+    assert not alarm[:1000].any() and alarm[1300:].mean() > 0.9
+    assert detector.evidence.blamed.argmax() == 1
+    # The push's share of a step is the gear's, so its errors' slope is 0.6 − 1, or the cap.
+    assert detector.state()["slopes"][1, 1, SLOPE] < -1
+
+
+def test_another_routine_is_news_and_hides_no_other_sensors_fault_nor_an_earlier_one():
+    def told(t, random):
+        return 6 * np.sin(t / (2 if t < 3000 else 6)) + random.normal(0, 0.01)
+
+    spec, frames = arm(3000, 0, told)
+    normal, later = normal_of(frames, spec), arm(4000, 1, told)[1]
+    watch, alarm = watched(normal, spec, later)
+    assert not alarm.any() and watch.verdict()[3].startswith("new task")
+    untried = replace(normal, tasks=normal.tasks._replace(is_moved=np.zeros(4, bool)))
+    assert watched(untried, spec, later)[1][3100:].all()
+    for frame in later[3000:]:
+        frame.values[2] += 1
+    assert watched(normal, spec, later)[1][3020:].all()
+    assert watched(normal, spec, arm(4000, 1, told, gear=0.5, since=2800)[1])[1][2900:].all()
+
+
+def test_commands_that_answer_the_sensors_are_no_routine():
+    spec, frames = cart(4000, 0, size=0.001)
+    assert not normal_of(frames, spec).tasks.is_moved.any()
