@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from horde.alarms.channels import ChannelReader, Doubles
 from horde.alarms.clip import Clip, expectations
 from horde.alarms.detector import RATES_APART, Verdicts
-from horde.alarms.episodes import AlarmEpisode, Culprit, Watch, culprits_of
+from horde.alarms.episodes import COMMANDS, AlarmEpisode, Culprit, Watch, culprits_of
 from horde.alarms.learning import learn_normal, rate_of, with_exemptions
 from horde.alarms.limits import Indices
 from horde.alarms.normal import Normal
@@ -25,15 +25,14 @@ from horde.logs.fields import OTHER
 from horde.logs.frames import Frames
 from horde.logs.recording import Recording, some
 from horde.spec import Spec
-from horde.stream.frames import Frame, FrameChecker
-from horde.stream.sequence import Sequencer
+from horde.stream.frames import Frame, FrameChecker, Robot
+from horde.stream.streams import Streams
 
 _BATCH = 512
 _POINTS = 2000
 _LEAST_NEWS = 0.02  # Of the frames, for a note.
 _NEWS_IN_WORDS = ("drifted slowly from normal", "showed a new task, and still went as predicted")
 
-Robot = str | None
 OnRows = Callable[[int, list[Robot], Doubles, list[str]], object]
 
 
@@ -77,7 +76,7 @@ def normal_of(frames: Frames) -> Normal:
     """Learn what is normal from recordings of a sound machine."""
     frames.check()
     spec, sample = frames.spec, StreamSample(frames.spec)
-    for batch in _batches(frames, spec, Sequencer(spec)):
+    for batch in _batches(frames, spec, Streams(spec)):
         sample.add(batch)
     stretches = sample.stretches()
     try:
@@ -88,7 +87,7 @@ def normal_of(frames: Frames) -> Normal:
         ) from None
     if len(stretches.x) == stretches.seen:
         return normal
-    reader, batches = ChannelReader(normal.channels, spec), _batches(frames, spec, Sequencer(spec))
+    reader, batches = ChannelReader(normal.channels, spec), _batches(frames, spec, Streams(spec))
     readings = (
         (robot, reader.read(own), np.array([frame.first for frame in own]))
         for batch in batches
@@ -103,11 +102,12 @@ def detect(frames: Frames, normal: Normal, count: int, on_rows: OnRows) -> Detec
     Each robot of each recording begins afresh. `on_rows` gets each batch's first step, and its
     robots, anomalies and blame.
     """
-    spec, sequencer, judge = frames.spec, Sequencer(frames.spec), _Judge(normal, on_rows)
+    spec, streams, judge = frames.spec, Streams(frames.spec), _Judge(normal, on_rows)
     for recording in frames.recordings:
         own = islice(frames.of(recording), count - judge.done)
-        judge.run(recording, spec, _batches(own, spec, sequencer))
-    notes = judge.notes_on_robots() + judge.notes_on_news() + frames.notes + sequencer.notes()
+        judge.run(recording, spec, _batches(own, spec, streams))
+    notes = judge.notes_on_robots() + judge.notes_on_news() + frames.notes
+    notes += islice(dict.fromkeys(n for each in streams.robots.values() for n in each.notes()), 8)
     watched = {channel.sensor for channel in normal.channels}
     if unwatched := [name for name in spec.sensors if name not in watched]:
         notes.append(f"not watched (indices, too large, or seldom read): {some(unwatched)}")
@@ -115,12 +115,13 @@ def detect(frames: Frames, normal: Normal, count: int, on_rows: OnRows) -> Detec
 
 
 def _batches(
-    frames: Iterable[dict[str, object]], spec: Spec, sequencer: Sequencer
+    frames: Iterable[dict[str, object]], spec: Spec, streams: Streams
 ) -> Iterator[list[Frame]]:
     """Yield the frames as a horde would take them in, with their cuts marked."""
     checked = map(FrameChecker(spec).check, frames)
-    while batch := sequencer.screen(list(islice(checked, _BATCH))):
-        sequencer.accept(batch)
+    while batch := streams.screen(list(islice(checked, _BATCH))):
+        for *_, own in _by_robot(batch):
+            streams.accept(own)
         yield batch
 
 
@@ -229,6 +230,6 @@ class _Judge:
         for kind, (name, words) in enumerate(zip(NEWS, _NEWS_IN_WORDS, strict=True)):
             frames = {c: count for (c, k), count in self._news.most_common() if k == kind}
             if (total := sum(frames.values())) >= _LEAST_NEWS * self.done:
-                sensors = some(list(dict.fromkeys(self._names[c] for c in frames)))
+                sensors = some(list(dict.fromkeys(self._names[c] or COMMANDS for c in frames)))
                 notes.append(f"news, but no alarm ({name}): in {total:,} frames, {sensors} {words}")
         return notes

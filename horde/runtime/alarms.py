@@ -2,11 +2,11 @@
 
 import logging
 import math
-import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import chain, groupby, islice, takewhile
+from time import monotonic, time
 from typing import Any
 
 import numpy as np
@@ -24,10 +24,9 @@ from horde.store.alarms import AlarmShelf, DetectorState, Judged
 from horde.store.folder import Store
 from horde.store.log import CHUNK, FrameReader
 from horde.store.model_file import ModelFile
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, Robot
 
 Listener = Callable[[str, dict[str, Any]], object]
-Robot = str | None
 
 LEAST_WAIT = 5.0  # The seconds by this machine's clock before a robot counts as silent.
 _SAVE_FRAMES = 1000  # A restart judges at most so many again,
@@ -93,10 +92,10 @@ class Monitor:
                 self._save(late)
 
     def _judge(self, frames: Sequence[Frame]) -> Watch:
-        robot, now = frames[0].robot, time.time()
+        robot, now = frames[0].robot, time()
         watch = self._watches.get(robot) or self._new_watch(robot)
-        done = max(frames[0].step, watch.done)
-        watch.take(frames, done, [now if each.time is None else each.time for each in frames])
+        times = [now if each.time is None else each.time for each in frames]
+        watch.take(frames, frames[0].step, times)
         self._unsaved.setdefault(robot, self._step)
         self._step += len(frames)
         return watch
@@ -110,7 +109,7 @@ class Monitor:
     def _await(self, watch: Watch) -> None:
         self._heard.pop(watch.robot, None)
         if not math.isnan(watch.time):
-            self._heard[watch.robot] = time.monotonic()
+            self._heard[watch.robot] = monotonic()
 
     def forget(self, robot: Robot) -> None:
         """The robot was removed. End its lasting alarms, and drop its state and its marks."""
@@ -138,11 +137,11 @@ class Monitor:
         self._listen_to(self._quiet())
 
     def _quiet(self) -> Iterator[Robot]:
-        since = time.monotonic() - LEAST_WAIT
+        since = monotonic() - LEAST_WAIT
         return takewhile(lambda robot: self._heard[robot] < since, self._heard)
 
     def _listen_to(self, robots: Iterable[Robot]) -> None:
-        now, changed = time.monotonic(), []
+        now, changed = monotonic(), []
         for robot in robots:
             watch, seconds = self._watches[robot], now - self._heard[robot]
             if seconds > (patience := max(watch.patience, LEAST_WAIT)):
@@ -176,7 +175,7 @@ class Monitor:
 
     # The data folder
 
-    def recall(self, robots: Collection[Robot] = (None,)) -> None:
+    def recall(self, robots: Collection[Robot]) -> None:
         """Go on from the folder's alarms and these robots' states, through the rest of its log."""
         assert self._store is not None
         log, shelf, robots = self._store.log, AlarmShelf(self._store.database), set(robots)
@@ -189,7 +188,7 @@ class Monitor:
             if each and each.normal == self._id and r in robots
         }
         self._dropped = set(states.keys() - kept.keys())  # They would grow stale.
-        for robot in {each["robot"] for each in self._book.newest_first()} - robots - {None}:
+        for robot in {each["robot"] for each in self._book.newest_first()} - robots:
             if self._book.marks(robot):
                 self._drop(robot)
         self._resume(kept)
@@ -231,9 +230,12 @@ class Monitor:
             for frames in _runs(due):
                 self._step = start
                 watch = self._watches.get(frames[0].robot)
-                if watch and watch.robot and frames[0].step < watch.done:  # Its name came again.
-                    watch.changes.clear()
-                    self._drop(watch.robot)
+                if (
+                    watch and frames[0].step < watch.done
+                ):  # It was removed, and its name came again.
+                    for episode in self._watches.pop(watch.robot).lasting():
+                        if episode.id:
+                            self._book.abandon(episode.id)
                 self._judge(frames)
             let_through()
 
@@ -351,7 +353,7 @@ class Monitor:
         sample = StreamSample(self._spec)
         with closing(self._store.open_reader()) as log:
             for frames in _runs(_readable(log, start, stop)):
-                if frames[0].robot and not frames[0].step:  # Its name may have been another's.
+                if not frames[0].step:  # Its name may have been another's.
                     sample.forget(frames[0].robot)
                 sample.add(frames)
         return sample

@@ -135,6 +135,44 @@ def test_a_flapping_alarm_does_not_flood_and_a_stalled_url_holds_nothing_up():
         assert each.received[-1]["title"].startswith("Alarm 100 ended")
 
 
+def test_a_flapping_robot_delays_no_others_alarm():
+    with listening(Webhook) as hook, closing(Notifier([f"json://{hook.address}"])) as notifier:
+        for number in range(1, 3 * BURST):
+            notifier.tell("start", ALARM | {"id": number, "robot": "loud"})
+            eventually(lambda told=number: len(hook.received) >= min(told, BURST))
+        notifier.tell("start", ALARM | {"robot": "pump\n3"})
+        eventually(lambda: hook.received[BURST:])
+        [message] = hook.received[BURST:]
+    assert message["message"] == "Alarm 7 of pump?3 started at step 100: flow (too low)"
+
+
+def test_a_whole_fleets_alarms_are_a_few_messages_that_name_every_robot(monkeypatch):
+    monkeypatch.setattr(notify, "FLEET_BURST", 2)
+    with listening(Webhook) as hook:
+        with closing(Notifier([f"json://{hook.address}"])) as notifier:
+            for number in range(100):
+                notifier.tell("start", ALARM | {"robot": f"<{number}>"})
+                eventually(lambda told=number: len(hook.received) > min(told, 1))
+            assert len(hook.received) == 2
+        assert hook.received[2]["title"] == "Alarms of 98 robots: 98 started, 0 ended"
+    told = " ".join(each["message"] for each in hook.received)
+    assert all(f"<{number}>" in told for number in range(100))
+
+
+@pytest.mark.parametrize("url", ["mmost://{}/token", "rocket://hook/token@{}"])
+def test_a_chat_is_told_and_a_name_calls_nobody_and_links_nowhere(url):
+    name = "@channel <!here> [see](http://127.0.0.1)"
+    with listening(Webhook) as chat, closing(Notifier([url.format(chat.address)])) as notifier:
+        notifier.tell("start", ALARM)
+        eventually(lambda: chat.received)
+        notifier.tell("start", ALARM | {"robot": name})
+        eventually(lambda: chat.received[1:])
+    first, second = (each["text"].replace("\\", "") for each in chat.received)
+    assert "/hooks/" in chat.received[0]["path"] and STARTED in first
+    assert name in second.replace("\u200b", "")
+    assert not any(each in second for each in ("@channel", "<!here>", "]("))
+
+
 def test_a_wrong_url_is_refused_without_being_repeated(caplog):
     with pytest.raises(InvalidInput, match="--notify number 1 is not a URL") as refusal:
         Notifier(["nothing://user:hunter2@127.0.0.1"])

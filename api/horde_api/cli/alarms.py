@@ -12,14 +12,17 @@ from horde_api.report.moments import is_date
 app = typer.Typer()
 
 Ids = Annotated[list[int], typer.Argument(metavar="ID...", help="As the list gives them.")]
+Robot = Annotated[str | None, typer.Option(metavar="NAME", help="Only this robot's.")]
 
 
 @app.callback(invoke_without_command=True)
-def alarms(context: typer.Context, as_json: AsJson = False, url: Url = None) -> None:
+def alarms(
+    context: typer.Context, robot: Robot = None, as_json: AsJson = False, url: Url = None
+) -> None:
     """List a running server's alarms, newest first; or acknowledge them, or mark them normal."""
-    context.obj = url
+    context.obj, context.meta["robot"] = url, robot
     if context.invoked_subcommand is None:
-        list_alarms(context, None, as_json, url)
+        list_alarms(context, None, robot, as_json, url)
 
 
 @app.command("list")
@@ -28,6 +31,7 @@ def list_alarms(
     limit: Annotated[
         int | None, typer.Option(min=0, help="How many to list.", show_default="50; all as JSON")
     ] = None,
+    robot: Robot = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -37,15 +41,17 @@ def list_alarms(
     from horde_api.report.terminal import plain_console
 
     with connect(url or context.obj) as client:
-        found = client.alarms()
+        found = client.alarms(robot=robot or context.meta["robot"])
     if as_json:
         return typer.echo(json.dumps(found[:limit], indent=2))
-    table = Table("id", "start", "end", "peak", "state", "to blame", box=None, pad_edge=False)
+    names = ["id", *["robot"] * any(alarm["robot"] for alarm in found)]
+    table = Table(*names, "start", "end", "peak", "state", "to blame", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
     for alarm in found[: 50 if limit is None else limit]:
         times = _moment(alarm["start"]), _moment(alarm["end"]), f"{alarm['peak']:.1f}"
-        table.add_row(*map(cell, (str(alarm["id"]), *times, alarm["state"], _blame(alarm))))
+        own = [str(alarm[name] or "") for name in names]
+        table.add_row(*map(cell, (*own, *times, alarm["state"], _blame(alarm))))
     if table.rows:
         plain_console().print(table)
     more = "; `horde alarms list --limit` shows others" if len(table.rows) < len(found) else ""

@@ -157,7 +157,7 @@ def _judge(frames: "Frames", count: int, normal: "Normal", out: Path | None) -> 
         bar = Progress(console=console, transient=True, disable=not console.is_terminal)
         task, table = stack.enter_context(bar).add_task("Judging", total=count), None
         if out is not None:
-            file, has_robots = stack.enter_context(whole_file(out)), "robot" in next(iter(frames))
+            file, has_robots = stack.enter_context(whole_file(out)), any(frames.counts)
             table = AlarmTable(file, out.suffix.lower() == ".parquet", has_robots)
             stack.enter_context(closing(table))
 

@@ -22,9 +22,10 @@ async def list_alarms(
     request: Request,
     service: Shared,
     limit: Annotated[int | None, Query(ge=0, lt=2**31, description="All if absent.")] = None,
+    robot: Annotated[str | None, Query(description="Only this robot's. All if absent.")] = None,
 ) -> Response:
     """The alarms that are kept, newest first."""
-    alarms = await service.owner.run(lambda horde: horde.alarms(limit=limit))
+    alarms = await service.owner.run(lambda horde: horde.alarms(limit=limit, robot=robot))
     form = reply_format(request.headers)
     data = await asyncio.to_thread(wire.encode_list, alarms, form, service.owner.give_way)
     return respond(data, form)

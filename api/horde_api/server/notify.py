@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 import time
 from collections import defaultdict, deque
@@ -22,6 +23,9 @@ RETRIES = (1.0, 4.0, 15.0, 60.0)  # The seconds before each further attempt.
 CLOSING_SECONDS = 5.0
 _LINES = 10  # Of a message that tells of several changes.
 _NAMES = 1000  # The characters in which it names the robots that got no line.
+_PLAIN = ("json", "form", "xml", "mailto", "mqtt")  # The schemes that are no chat's.
+# Apprise leaves these to some chats: a mention, a tag, a link. A space of no width undoes each.
+_CHAT_MARKUP = re.compile(r"(?<=[@<])|(?<=\])(?=\()")
 
 logger = logging.getLogger("horde")
 
@@ -187,10 +191,14 @@ def _sender(url: str, number: int) -> tuple[str, Callable[[Change], bool]]:
             "write it like https://HOST/PATH, mailtos://USER:PASSWORD@HOST or mqtt://HOST/TOPIC"
         )
 
+    is_plain = plugin.url(privacy=True).startswith(_PLAIN)
+
     def send(change: Change) -> bool:
         kind = apprise.NotifyType.FAILURE if change.is_start else apprise.NotifyType.SUCCESS
         text = apprise.NotifyFormat.TEXT  # So a sensor's name is escaped, where markup is read.
-        return bool(service.notify(change.line, change.title, notify_type=kind, body_format=text))
+        said = change.line, change.title
+        line, title = said if is_plain else (_CHAT_MARKUP.sub("\u200b", each) for each in said)
+        return bool(service.notify(line, title, notify_type=kind, body_format=text))
 
     return name, send
 
