@@ -11,6 +11,7 @@ from horde.spec import Question
 
 SLICE_BYTES = 32 << 20
 SLICE_QUESTIONS = 256
+_MOST_SHARES = 16  # A smaller slice would cost each robot hardly less.
 
 
 def linked_groups(questions: Sequence[Question]) -> list[list[Question]]:
@@ -37,8 +38,14 @@ def linked_groups(questions: Sequence[Question]) -> list[list[Question]]:
     return list(groups.values())
 
 
-def slices(questions: Sequence[Question], most: int = SLICE_QUESTIONS) -> list[list[Question]]:
-    """Return slices of at most `most` questions and about SLICE_BYTES, unless links forbid it."""
+def slices(
+    questions: Sequence[Question], most: int = SLICE_QUESTIONS, robots: int = 1
+) -> list[list[Question]]:
+    """Return slices of at most `most` questions and about SLICE_BYTES, unless links forbid it.
+
+    Each of the `robots` takes in every slice, so a fleet gets smaller ones.
+    """
+    most = max(most // min(robots, _MOST_SHARES), 1)
     packed: list[list[Question]] = []
     room = 0.0
     for piece in _pieces(questions, most):

@@ -107,7 +107,8 @@ class Registrar:
                     yield None
             if new:
                 self._check_references(new, backfill)
-                yield from self._register(new, slices(new, size) if size else [new], backfill)
+                parts = slices(new, size, self._budget.robots) if size else [new]
+                yield from self._register(new, parts, backfill)
         finally:
             self._adding = False
         yield {"created": [question.name for question in new], "existing": existing}
