@@ -7,8 +7,9 @@ the horde was loaded with, or from nothing. Only if they are frozen are they tak
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from itertools import chain, compress, groupby
+from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ from numpy.typing import NDArray
 from horde.learners.blend import blend
 from horde.learners.ledger.entries import without_checks
 from horde.learners.local import LocalLearner
-from horde.learners.protocol import BEGIN, LAND, STATUSES, Arrays, Floats, Part, Snapshot
+from horde.learners.protocol import ASK, BEGIN, LAND, STATUSES, Arrays, Floats, Part, Snapshot
+from horde.learners.warm_up import warm_up
 from horde.spec import Change, Question, Spec
 from horde.stream.frames import Frame, Robot
 from horde.study.arrays import Named
-from horde.study.knowledge import LESSON, SCHEDULE, VERSION, Knowledge
+from horde.study.knowledge import LESSON, SCHEDULE, VERSION, Knowledge, Saved
 from horde.study.places import Places
 
 _THREADED_ROBOTS = 4  # Any more get one thread each, or a large fleet would have thousands.
@@ -41,8 +43,16 @@ class Fleet:
         self._sent: dict[Robot, int] = {}  # The frames of each that has sent any.
         self._last = self._make(None)
         self._is_untouched = True  # That learner is still free for whoever comes first.
+        self._copying: Future[Iterator[Saved]] | None = None
+
+    def _settle(self) -> None:
+        """Nothing may change the knowledge until a snapshot has its copy."""
+        if self._copying is not None:
+            wait([self._copying])
+            self._copying = None
 
     def close(self) -> None:
+        self._settle()
         self.knowledge.close()
         for learner in self.robots.values():
             learner.close()
@@ -67,6 +77,8 @@ class Fleet:
         return list(self._questions.values())
 
     def add(self, questions: Sequence[Question], born: int) -> None:
+        warm_up(questions)
+        self._settle()
         self._questions.update((each.name, (each, born)) for each in questions)
         self.knowledge.add(_studied(questions))
         for learner in self.robots.values():
@@ -74,6 +86,7 @@ class Fleet:
         self.names = self._last.names
 
     def remove(self, names: Sequence[str]) -> None:
+        self._settle()
         for name in names:
             del self._questions[name]
         self.knowledge.remove([name for name in names if name in self.knowledge.questions])
@@ -82,6 +95,7 @@ class Fleet:
         self.names = self._last.names
 
     def change(self, change: Change) -> None:
+        self._settle()
         name = change.after.name
         self._questions[name] = change.after, self._questions[name][1]
         if name in self.knowledge.questions:
@@ -142,6 +156,7 @@ class Fleet:
 
     def remove_robot(self, robot: Robot) -> None:
         """What it has taught stays. The last to go leaves an heir, for the next robot to come."""
+        self._settle()
         if robot in self._sent:
             with closing(self.robots.pop(robot)) as learner:
                 if not self.robots:
@@ -153,6 +168,7 @@ class Fleet:
     # Frames
 
     def learn(self, frames: Sequence[Frame]) -> Floats:
+        self._settle()
         if frames:
             if (robot := frames[0].robot) not in self._sent:
                 self._admit(robot)
@@ -200,6 +216,8 @@ class Fleet:
         return self.knowledge.room()
 
     def study(self, phase: str) -> dict[str, Any]:
+        if phase != ASK:
+            self._settle()
         if phase == BEGIN:
             self.knowledge.begin_study()
         elif phase == LAND:
@@ -209,11 +227,15 @@ class Fleet:
     # Saving and loading
 
     def snapshot(self) -> "FleetSnapshot":
+        """The knowledge, which is most of it, is copied on another thread, between two frames."""
+        self._settle()
+        copier = ThreadPoolExecutor(1, "horde-snapshot")
+        self._copying = copier.submit(self.knowledge.saved)
+        copier.shutdown(wait=False)
         # In a model, the first robot is the one that a stranger takes after.
         learners = dict.fromkeys([self._eldest, *self.robots.values()])
         own = {each.sensing.robot: each.snapshot() for each in learners}
-        shared = (Part(kind, VERSION, names, own) for kind, names, own in self.knowledge.saved())
-        snapshot = FleetSnapshot(shared, own)
+        snapshot = FleetSnapshot(self._copying, own)
         snapshot.context |= self.knowledge.memory.saved() | {
             _ROSTER: np.array([robot or "" for robot in self.robots], str),
             _SENT: np.array([self._sent.get(robot, 0) for robot in self.robots], int),
@@ -222,6 +244,7 @@ class Fleet:
 
     def load_context(self, context: Arrays) -> None:
         """One that has had no frames also takes over the robots."""
+        self._settle()
         if not self.knowledge.memory.step and context:
             for name, sent in zip(context[_ROSTER].tolist(), context[_SENT].tolist(), strict=True):
                 self._make_room_for(name or None)
@@ -236,6 +259,7 @@ class Fleet:
 
     def load(self, part: Part) -> None:
         """One that has had no frames keeps a model's robots for when they come."""
+        self._settle()
         if part.learner in (LESSON, SCHEDULE):
             self.knowledge.load(part.learner, part.names, part.arrays)
         elif not self.knowledge.memory.step:
@@ -251,7 +275,7 @@ def _studied(questions: Sequence[Question]) -> list[Question]:
 class FleetSnapshot:
     """What all know comes first, since a robot's own parts may refer to it."""
 
-    def __init__(self, shared: Iterator[Part], own: Mapping[Robot, Snapshot]) -> None:
+    def __init__(self, shared: Future[Iterator[Saved]], own: Mapping[Robot, Snapshot]) -> None:
         self._shared, self._own = shared, own
         self.context = {
             f"{robot}{_APART}{key}" if robot else key: array
@@ -260,9 +284,10 @@ class FleetSnapshot:
         }
 
     def parts(self) -> Iterator[Part]:
-        pairs = self._own.items()
-        own = (part._replace(robot=robot) for robot, each in pairs for part in each.parts())
-        return chain(self._shared, own)
+        for kind, names, arrays in self._shared.result():
+            yield Part(kind, VERSION, names, arrays)
+        for robot, snapshot in self._own.items():
+            yield from (part._replace(robot=robot) for part in snapshot.parts())
 
     def close(self) -> None:
         for snapshot in self._own.values():
