@@ -134,24 +134,32 @@ class LocalLearner:
         return rows
 
     def _with_studied(
-        self, bounds: dict[str, Floats], answers: Floats, learned: bool
+        self,
+        bounds: dict[str, Floats],
+        answers: Floats,
+        learned: bool,
+        among: Sequence[str] | None = None,
     ) -> dict[str, Floats]:
-        """A what-if whose returns are too seldom seen for a band gets the one from its study."""
-        if self._banded is None:
-            known = self.knowledge.questions
-            names = [
-                n
-                for n in self._intervals.lanes
-                if n in known and course_of(known[n]).kind == VALUES
-            ]
-            self._banded = names, positions(names, [self.names])
-        names, columns = self._banded
+        """A what-if whose returns are too seldom seen for a band gets the one from its study.
+
+        The arrays' columns are the questions `among`, or else all.
+        """
+        if among is None:
+            names, columns = self._banded = self._banded or self._banded_what_ifs(self.names)
+        else:
+            names, columns = self._banded_what_ifs(among)
         if names:
             band = as_band(answers[:, columns], self._auto.spreads(names, None, learned))
             for key, studied in zip(BOUNDS, band, strict=True):
                 own = bounds[key][:, columns]
                 bounds[key][:, columns] = np.where(own == own, own, studied)
         return bounds
+
+    def _banded_what_ifs(self, among: Sequence[str]) -> tuple[list[str], Indices]:
+        known = self.knowledge.questions
+        banded = filter(self._intervals.lanes.__contains__, among)
+        names = [name for name in banded if name in known and course_of(known[name]).kind == VALUES]
+        return names, positions(names, [among])
 
     @property
     def _auto(self) -> Blend:
@@ -226,18 +234,15 @@ class LocalLearner:
         described: dict[str, dict[str, Any]] = {}
         for key, own in self._partition.split(names).items():
             described.update(zip(own, self.learners[key].describe(own), strict=True))
-        bands = self._intervals.describe(names)
-        states = [described[name] | band for name, band in zip(names, bands, strict=True)]
-        for name, state in zip(names, states, strict=True):
-            if (
-                state["low"] is None
-                and name in self._intervals.lanes
-                and name in self.knowledge.questions
-            ):
-                answer = np.array([[state["prediction"]]], np.float32)
-                ends = np.ravel(as_band(answer, self._auto.spreads([name], None, False))).tolist()
-                state.update(zip(BOUNDS, ends, strict=True) if np.isfinite(ends).all() else ())
-        return states
+        states = [described[name] for name in names]
+        answers = np.array([[state["prediction"] for state in states]], np.float32)
+        bounds = self._with_studied(self._intervals.newest(names), answers, False, names)
+        ends = np.concatenate(list(bounds.values()))
+        bands = np.where(np.isfinite(ends).all(axis=0), ends.astype(object), np.array(None)).T
+        return [
+            state | dict(zip(BOUNDS, band, strict=True))
+            for state, band in zip(states, bands.tolist(), strict=True)
+        ]
 
     def spreads(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
         out = np.full((len(frames), len(names), 4), np.nan, np.float32)

@@ -140,13 +140,12 @@ class IntervalTracker:
         """Return the BOUNDS at the newest frame, or nothing if nobody asks."""
         return self._among_everyone(self._newest(np.arange(len(self.lanes)))) if self.lanes else {}
 
-    def describe(self, names: Sequence[str]) -> list[dict[str, float | None]]:
-        described: dict[str, dict[str, float | None]] = {}
-        if asking := [name for name in names if name in self.lanes]:
-            for name, band in zip(asking, self._newest(self._lanes_of(asking)).T, strict=True):
-                if np.isfinite(band).all():
-                    described[name] = dict(zip(BOUNDS, band.tolist(), strict=True))
-        return [described.get(name) or dict.fromkeys(BOUNDS) for name in names]
+    def newest(self, names: Sequence[str]) -> dict[str, Floats]:
+        """Return the BOUNDS at the newest frame, each as [1, name]."""
+        bounds = np.full((len(BOUNDS), 1, len(names)), np.nan, np.float32)
+        if asking := [i for i, name in enumerate(names) if name in self.lanes]:
+            bounds[:, 0, asking] = self._newest(self._lanes_of(names[i] for i in asking))
+        return dict(zip(BOUNDS, bounds, strict=True))
 
     def _newest(self, lanes: Indices) -> Floats:
         shown, *bounds = (
