@@ -20,6 +20,8 @@ from horde.stream.frames import Frame, Robot, runs_of
 from horde.stream.tables import Frames, TableChecker
 from horde.study.places import Places
 
+_UNKNOWN = np.full(BATCH, np.nan, np.float32)
+
 
 class Intake:
     def __init__(
@@ -195,4 +197,4 @@ class Intake:
 
 
 def _novelty(places: Places | None, frames: Sequence[Frame]) -> Floats:
-    return np.full(len(frames), np.nan, np.float32) if places is None else places.novelty_of(frames)
+    return _UNKNOWN[: len(frames)] if places is None else places.novelty_of(frames)

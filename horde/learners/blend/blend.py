@@ -76,7 +76,8 @@ class Blend:
             sensing, threads, knowledge, self._inform, self._renew, self._policy, {}
         )
         self._members = [make(self._setting) for make in members]
-        self._rows = [0, *accumulate(len(member.guesses) for member in self._members)]
+        rows = accumulate((len(member.guesses) for member in self._members), initial=0)
+        self._placed = list(zip(self._members, rows, strict=False))  # Each with its first row.
         self._guesses = {
             name: past for each in self._members for name, past in each.guesses.items()
         }
@@ -238,7 +239,7 @@ class Blend:
         self._frames.fill(batch.reading.frames)
         run.read_leads(tables.address, batch.mode, batch.frames, batch.reading.signals, batch.leads)
         with_action = batch.mode == SUPPOSED and bool(batch.reading.frames[0].command)
-        for member, row in zip(self._members, self._rows, strict=False):
+        for member, row in self._placed:
             if member.values_actions or not with_action:
                 member.learn(batch, row)
         if batch.mode == SUPPOSED:
@@ -313,7 +314,7 @@ class Blend:
         if not valued:
             return values
         advantages = total = np.zeros((len(results), len(valued), 1))
-        for member, row in zip(self._members, self._rows, strict=False):
+        for member, row in self._placed:
             if (q := member.action_values([names[i] for i in valued], frames)) is not None:
                 share = np.isfinite(q).all(axis=2, keepdims=True) * (
                     shares[valued, row, None].astype(float) + 1e-300

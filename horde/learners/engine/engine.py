@@ -141,7 +141,7 @@ class Engine:
     def signals(self) -> dict[str, Floats]:
         columns = self.directory.index.columns
         taken = self._outputs[:, 1:].take(columns, axis=2, mode="clip")
-        return dict(zip(SIGNALS, taken.swapaxes(0, 1), strict=True))
+        return {name: taken[:, i] for i, name in enumerate(SIGNALS)}
 
     # Reading
 
