@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -21,6 +22,7 @@ import numba
 from horde.resources import memory_limit, usable_cores
 
 _MOST_PROCESSES, _PROCESS_BYTES = 4, 512 << 20
+_preparing = threading.Lock()
 
 Address = tuple[str, str, dict[str, int]]  # A kernel's module and name, and the dimensions.
 
@@ -69,12 +71,15 @@ def prepare(*groups: Sequence[Typed]) -> None:
     A group is compiled in one process, which needs to compile what its kernels share only once.
     """
     wanted = [[each for each in group if not each.is_loaded] for group in groups]
-    jobs = [[each.address for each in group if each.is_due_in_cache] for group in wanted]
-    if any(jobs):
-        with suppress(OSError):  # Whatever keeps the others from it, `load` makes up for.
-            _compile_elsewhere(list(filter(None, jobs)))
-    for each in chain(*wanted):
-        each.load()
+    if not any(wanted):
+        return
+    with _preparing:
+        jobs = [[each.address for each in group if each.is_due_in_cache] for group in wanted]
+        if any(jobs):
+            with suppress(OSError):  # Whatever keeps the others from it, `load` makes up for.
+                _compile_elsewhere(list(filter(None, jobs)))
+        for each in chain(*wanted):
+            each.load()
 
 
 def _compile_elsewhere(jobs: list[list[Address]]) -> None:

@@ -33,7 +33,7 @@ def warm_up(questions: Collection[Question] | None = None) -> None:
 
 
 def warm_up_for_update(changes: Mapping[str, Any]) -> None:
-    """Prepare what `Horde.update` may need for these changes. Any thread may do this."""
+    """Prepare what `Horde.update` may need for these changes."""
     if any(changes.get(name) is not None for name in SETTINGS):
         prepare(signatures.ENGINE, signatures.WINDOW)
     if changes.get("interval") is not None:

@@ -20,7 +20,7 @@ from horde.alarms.detector import warm_up as warm_up_alarms
 from horde.errors import Conflict, HordeError, InvalidInput, StorageError
 from horde.learners.fleet import Fleet
 from horde.learners.protocol import ASK, BEGIN, BOUNDS, LAND, SIGNALS, Floats, FrameLearner
-from horde.learners.warm_up import warm_up
+from horde.learners.warm_up import warm_up, warm_up_for_update
 from horde.questions.predictions import Predictions
 from horde.questions.registry import distinct, listing
 from horde.questions.roster import Roster
@@ -74,8 +74,9 @@ class Horde:
     Where a method reads for a `robot` and is given none, the answers are those of the robot that
     sent last, and the measures are pooled over all.
 
-    Only one thread may use a horde at a time, except for `prepare`, `failure` and `study_progress`.
-    Methods that touch the learner are `held`, so that Ctrl-C cannot leave it half changed.
+    Only one thread may use a horde at a time, except for `prepare`, `prepare_update`, `failure`
+    and `study_progress`. Methods that touch the learner are `held`, so that Ctrl-C cannot leave it
+    half changed.
     """
 
     def __init__(
@@ -280,6 +281,10 @@ class Horde:
             parsed = parse_questions(questions, self._spec)  # type: ignore[arg-type]
         warm_up(parsed)
         return parsed
+
+    def prepare_update(self, changes: Mapping[str, Any]) -> None:
+        """Compile what `update` may need for these changes. Any thread may do this."""
+        warm_up_for_update(changes)
 
     def add(self, questions: Questions, backfill: bool = False) -> Added:
         """Register one question or a list, all or none. Asking the same again does no harm.

@@ -10,7 +10,6 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 from horde import Horde
-from horde.learners.warm_up import warm_up_for_update
 
 
 def ready():
@@ -27,7 +26,7 @@ def live(questions, changes):
     assert not any("learners" in module for module, *_ in ready())
     common = {"reward": "x", "discount": 0.5}
     parsed = horde.prepare([{"name": str(i), **common, **own} for i, own in enumerate(questions)])
-    warm_up_for_update(changes)
+    horde.prepare_update(changes)
     before = ready()
     horde.add(parsed)
     horde.update("0", **changes)
