@@ -1,6 +1,7 @@
 """Other people's recordings, which are kept beside the checkout and not in it."""
 
 import re
+from itertools import islice
 
 import numpy as np
 import pyarrow.parquet
@@ -10,6 +11,7 @@ from horde.logs.draft import draft_spec
 from horde.spec import load_spec
 from hordeclient import Client
 from tests.logs.tools import RECORDINGS, ROOT, columns_of, horde, needs_recordings
+from tests.marks import slow
 from tests.servers import serve_in_thread
 
 CRITTERBOT = RECORDINGS / "critterbot_wandering" / "wandering.crtrlog"
@@ -20,14 +22,14 @@ EXAMPLE = ROOT / "examples" / "critterbot.yaml"
 @pytest.mark.parametrize(
     ("path", "expected"),
     [
-        (CRITTERBOT, ["9,999 frames at 100 Hz"]),
+        slow(CRITTERBOT, ["9,999 frames at 100 Hz"]),
         ("dynamixel_horde/OscilateSensors.json", ["4,629 frames", "line 4630, the last, is cut"]),
-        ("px4_csv", ["17,070 frames at 250 Hz", "6 at a pause", "sample_actuator_controls"]),
+        slow("px4_csv", ["17,070 frames at 250 Hz", "6 at a pause", "sample_actuator_controls"]),
         ("px4_csv/sample_actuator_controls_0_0.csv", ["3,269 frames"]),
         ("lerobot_unitree_g1", ["1,062 frames at 30 Hz", "observation_state[8]"]),
         ("turtlebot3_ros2_mcap", ["1,256 frames at 20 Hz", "scan_ranges[11]", "imu_", "odom_"]),
         ("neato_ros2_db3", ["scan_ranges[0]", "odom_", "/accel (neato2", "/bump (neato2"]),
-        ("indy_car", ["vx_m_s:if_throttle_ped_cmd_high@", "vx_m_s:if_brake_ped_cmd_kPa_high@"]),
+        slow("indy_car", ["vx_m_s:if_throttle_ped_cmd_high@", "vx_m_s:if_brake_ped_cmd_kPa_high@"]),
         ("px4_ulog", ["325 frames at 50 Hz", "sensor_combined_gyro_rad[2]", "dropped 30 ms"]),
     ],
     ids=["critterbot", "servo", "px4", "controls", "lerobot", "turtlebot", "neato", "indy", "ulog"],
@@ -96,11 +98,15 @@ def critterbot_frames():
 
 
 @needs_recordings
-def test_streaming_the_critterbot_gives_the_predictions_of_its_replay(tmp_path):
-    horde("replay", CRITTERBOT, "--spec", EXAMPLE, "--out", tmp_path / "out.parquet")
+@pytest.mark.parametrize(("count", "answered"), [(1000, 0.3), slow(9999, 0.99)])
+def test_streaming_the_critterbot_gives_the_predictions_of_its_replay(tmp_path, count, answered):
+    """At first the robot has not tried every action, so fewer what-ifs are answered."""
+    log = tmp_path / CRITTERBOT.name
+    log.write_text("".join(CRITTERBOT.read_text().splitlines(keepends=True)[: 1 + count]))
+    horde("replay", log, "--spec", EXAMPLE, "--out", tmp_path / "out.parquet")
     table = pyarrow.parquet.read_table(tmp_path / "out.parquet").drop_columns("step")
     replayed = np.column_stack([column.to_numpy() for column in table.columns])
-    frames = list(critterbot_frames())
+    frames = list(islice(critterbot_frames(), count))
     with (
         serve_in_thread(load_spec(EXAMPLE).to_dict()) as server,
         Client(server.url) as client,
@@ -108,9 +114,9 @@ def test_streaming_the_critterbot_gives_the_predictions_of_its_replay(tmp_path):
     ):
         # One at a time at first; the rest in lists, of which only the last frame is answered.
         replies = [robot.step(**frame) for frame in frames[:500]]
-        replies += [robot.feed(frames[start : start + 100]) for start in range(500, 9999, 100)]
+        replies += [robot.feed(frames[start : start + 100]) for start in range(500, count, 100)]
     assert list(replies[-1].names) == table.column_names
-    assert replies[-1].step == len(replayed) == 9999
-    assert np.isfinite(replayed[-1]).mean() > 0.99
+    assert replies[-1].step == len(replayed) == count
+    assert np.isfinite(replayed[-1]).mean() > answered
     for reply in replies:
         np.testing.assert_array_equal(reply.array, replayed[reply.step - 1])
