@@ -228,9 +228,9 @@ class Horde:
 
     @held
     def _feed(self, frames: list[Frame]) -> Predictions:
-        resent = sum(self._take(frames).values())
+        resent = self._take(frames)
         robot = frames[-1].robot if frames else self._streams.latest
-        return self._predictions(self._robots.account(robot), resent)
+        return self._predictions(self._robots.account(robot), sum(resent.values()) if resent else 0)
 
     def _take(self, frames: list[Frame]) -> Mapping[Robot, int]:
         self._require_open()

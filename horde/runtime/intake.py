@@ -60,13 +60,8 @@ class Intake:
     def feed(self, frames: list[Frame]) -> Mapping[Robot, int]:
         """Learn the frames that are new, and return how many of each robot's were not."""
         fresh, resent = self._screen(frames)
-        kept = frames_kept(len(self._registrar.registry.questions), len(self._robots) or 1)
-        ends = {frame.robot: frame.step for frame in fresh}
-
-        def learn(batch: list[Frame], _: slice) -> None:
-            self._learn(batch, kept * (ends[batch[0].robot] - batch[-1].step < kept))
-
-        self._take_in(fresh, resent, learn)
+        questions, robots = self._registrar.registry.questions, self._streams.robots
+        self._take_in(fresh, resent, frames_kept(len(questions), len(robots) or 1))
         return resent
 
     def replay(
@@ -81,16 +76,14 @@ class Intake:
         signals = {name: np.full_like(rows, np.nan) for name in wanted}
         novelty = np.empty((len(fresh), 1), np.float32)
 
-        def learn(batch: list[Frame], where: slice) -> None:
+        def collect(batch: list[Frame], where: slice, places: Places | None, own: Floats) -> None:
+            rows[where] = own
             if wanted:
-                novelty[where, 0] = _novelty(self._learner.places, batch)
-            rows[where] = self._learn(batch, kept=0)
-            if wanted:
-                given = self._learner.signals()
+                given, novelty[where, 0] = self._learner.signals(), _novelty(places, batch)
                 for name in signals.keys() & given:  # Bands may be of questions not yet live.
                     signals[name][where] = self._registrar.order.arrange(given[name])
 
-        self._take_in(fresh, resent, learn)
+        self._take_in(fresh, resent, 0, collect)
         return rows, signals | {"novelty": np.broadcast_to(novelty, rows.shape)} if wanted else {}
 
     def require_idle(self, deed: str) -> None:
@@ -101,9 +94,7 @@ class Intake:
         """Return the frames that are new, and count the others by robot."""
         self.require_idle("feed frames")
         self._registrar.join_backfill()
-        fresh = self._streams.screen(frames)
-        if newcomers := self._streams.newcomers(fresh):
-            self._registrar.check_room_for(newcomers)
+        fresh = self._streams.screen(frames, self._registrar.check_room_for)
         if len(fresh) == len(frames):
             return fresh, {}
         return fresh, Counter(frame.robot for frame in {*frames} - {*fresh})
@@ -112,20 +103,31 @@ class Intake:
         self,
         frames: list[Frame],
         resent: Mapping[Robot, int],
-        learn: Callable[[list[Frame], slice], None],
+        kept: int,
+        collect: Callable[[list[Frame], slice, Places | None, Floats], None] | None = None,
     ) -> None:
-        """Log the frames, all or none, and `learn` them in batches, between which handlers run."""
+        """Log the frames, all or none, and learn them in batches, between which handlers run.
+
+        Each robot's history is to have its last `kept`. `collect` gets each batch, where it lies
+        among the frames, the places from before it and its predictions.
+        """
         if frames and self._store is not None:
             self._store.log.append(frames)
+        ends = {frame.robot: frame.step for frame in frames} if len(frames) > kept > 0 else None
         self._busy, interruption, done = True, None, 0
         try:
             for batch in (frames,) if len(frames) == 1 else self._batches(frames):
                 if done and interruption is None:
                     interruption = self._let_handlers_run()
+                too_old = ends and ends[batch[0].robot] - batch[-1].step >= kept
                 try:
-                    learn(batch, slice(done, done := done + len(batch)))
+                    places = self._learner.places
+                    rows = self._learn(batch, places, 0 if too_old else kept)
+                    if collect:
+                        collect(batch, slice(done, done + len(batch)), places, rows)
                 except Exception as error:
                     raise self._fail(error) from error
+                done += len(batch)
         finally:
             self._busy = False
             for robot, count in resent.items():
@@ -170,10 +172,10 @@ class Intake:
             self._store.give_up_after(step)
         return HordeError(self.stopped)
 
-    def _learn(self, frames: list[Frame], kept: int) -> Floats:
+    def _learn(self, frames: list[Frame], places: Places | None, kept: int) -> Floats:
         """Learn one robot's frames. They go into its history, unless none are to be `kept`."""
         learner, registrar = self._learner, self._registrar
-        places, rows = learner.places, learner.learn(frames)
+        rows = learner.learn(frames)
         self._monitor.take(frames)
         self._streams.accept(frames)
         account, step = self._robots.account(frames[0].robot), frames[-1].step + 1
@@ -192,7 +194,7 @@ class Intake:
             if len(self._robots) > 1:
                 self._robots.keep_measures(account, measures)
         arranged = order.arrange(rows)
-        account.predictions = arranged[-1].copy()
+        account.predictions = arranged[-1] if len(frames) == 1 else arranged[-1].copy()
         return arranged
 
 

@@ -42,9 +42,6 @@ class Position:
     resets: dict[str, int] = field(default_factory=dict)
     lead: Lead = NO_LEAD
 
-    def run_of(self, frame: Frame) -> str | None:
-        return self.run if frame.run is None else frame.run
-
     def way_to(self, frame: Frame, intervals: Intervals) -> tuple[str | None, float | None, Lead]:
         """Return why nothing may be learned on the way to this frame, its `dt`, and the new lead.
 
@@ -57,7 +54,7 @@ class Position:
             else:
                 dt, lead = intervals.measure(frame.time - self.time, self.lead)
                 cut = "time_gap" if dt is None else None
-        if self.run_of(frame) != self.run:
+        if frame.run != self.run:
             cut = "run"
         elif self.ended:
             cut = "terminal"
@@ -68,7 +65,7 @@ class Position:
         return cut, dt, lead
 
     def move_past(self, frame: Frame, lead: Lead) -> None:
-        if self.run_of(frame) != self.run:
+        if frame.run != self.run:
             self.run, self.next_seq = frame.run, 0
         if frame.seq is not None:
             self.next_seq = frame.seq + 1
@@ -102,7 +99,8 @@ class Sequencer:
         earlier: dict[Key, Frame] = {}
         fresh = []
         for frame in frames:
-            frame.run = position.run_of(frame)
+            if frame.run is None:
+                frame.run = position.run
             if frame.seq is not None:
                 key = (frame.run, frame.seq)
                 if self._is_resent(frame, key, earlier.get(key), position, len(frames)):

@@ -1,6 +1,6 @@
 """All robots' sequences, and the one order in which their frames were accepted."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -26,20 +26,23 @@ class Streams:
         """For a robot that has not sent, return a blank one."""
         return self.robots.get(robot) or Sequencer(self._spec)
 
-    def newcomers(self, frames: Iterable[Frame]) -> set[Robot]:
-        return {frame.robot for frame in frames if frame.robot not in self.robots}
-
-    def screen(self, frames: Sequence[Frame]) -> list[Frame]:
+    def screen(
+        self, frames: Sequence[Frame], check_room: Callable[[set[Robot]], None] = lambda _: None
+    ) -> list[Frame]:
+        """`check_room` may refuse the robots that are new."""
         if len(frames) == 1 and frames[0].robot in self.robots:
             return self._screen(frames[0].robot, frames)
         own: dict[Robot, list[Frame]] = {}
         for frame in frames:
             own.setdefault(frame.robot, []).append(frame)
-        if len(self.robots) + len(self.newcomers(frames)) > MAX_ROBOTS:
+        newcomers = own.keys() - self.robots.keys()
+        if len(self.robots) + len(newcomers) > MAX_ROBOTS:
             raise OverBudget(
                 f"robot: a horde takes up to {MAX_ROBOTS:,} robots; remove some that no longer "
                 "send, and let each machine keep its name"
             )
+        if newcomers:
+            check_room(newcomers)
         fresh = {frame for robot, some in own.items() for frame in self._screen(robot, some)}
         return [frame for frame in frames if frame in fresh]
 

@@ -236,8 +236,9 @@ class Knowledge:
         """Remember up to `room` frames, and do what is then due."""
         self.memory.take(rows, predictions, robot)
         self._busy_until, self._is_blank = 0.0, False
-        for each in [each for each in self._pending if each.lands <= self.memory.step]:
-            self._land(each)
+        for each in self._pending[:]:
+            if each.lands <= self.memory.step:
+                self._land(each)
         if self.memory.step >= min(self._due, self._soon) and not self._pending:
             self._begin(thorough=False)
 

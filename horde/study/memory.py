@@ -156,7 +156,8 @@ class Memory:
         self, rows: Doubles, predictions: Mapping[Prediction, float], robot: Robot = None
     ) -> None:
         """Add a robot's next frames. `predictions` are what pred() gave at the last."""
-        self.admit(robot)
+        if robot not in self.open:
+            self.admit(robot)
         while len(rows) and self.capacity:
             stretch = self.open[robot]
             start, count = stretch.length, min(len(rows), STRETCH - stretch.length)
