@@ -20,8 +20,8 @@ from horde.study.places import Places
 
 _MEASURED_AT_ONCE = 16
 _ODD = (
-    "a sensor of this robot reads wildly, or only noise, beside the other robots', so studies "
-    "leave those frames out; check it"
+    "a sensor of this robot reads wildly, or only noise, or moves against what the other robots "
+    "show, so studies leave those frames out; check the robot"
 )
 
 

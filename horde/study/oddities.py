@@ -1,32 +1,40 @@
-"""Robots whose sensors are broken, as only the rest of a fleet can show.
+"""Robots that are broken, as only the rest of a fleet can show.
 
 A robot that has been somewhere else, or has been driven differently, is what a fleet learns most
-from. So only two things count against a stretch of frames:
+from. So only three things count against a stretch of frames:
 
 - a sensor is *wild*: it lies much further from the other robots' readings than they ever move;
 - a sensor is *noise*: it jumps by much of its spread at every frame, where theirs moves smoothly,
-  and no other sensor or command has left their span to explain it.
+  and no other sensor or command has left their span to explain it;
+- a sensor is *contrary*: within their span, a linear fit foresees most of each of its steps on the
+  usual robot, and none on this one, as when a motor is dead or wired backwards.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from horde.expressions.kernel import WILD
-from horde.study.arrays import Array, Doubles, Flags, Indices
+from horde.study.arrays import Array, Doubles, Flags, Indices, Singles, reciprocal
+from horde.study.least_squares import LeastSquares
+from horde.study.pace import give_way
 
-LEAST_FRAMES = 8
+SAMPLED = 12  # The transitions of a stretch that are fitted. A shorter stretch is not judged.
 SMOOTH, WHITE = 0.3, 1.0  # Mean jumps, in mean deviations. White noise has √2.
 LOUD = 0.5  # A jump that matters, in the usual robot's deviations.
 FAR = 1000.0  # In those too, for a sensor that has no range.
-RARE = 0.05  # A robot is odd if so much more of its stretches are than of the usual robot's.
+FORESEEN, UNFORESEEN = 0.3, 0.7  # Mean errors of the fit, in mean steps.
+# A robot is odd if so much more of its stretches are than of the usual robot's. It takes more to
+# be contrary, since a sound robot may push against a wall for a while.
+RARE, COMMON = 0.05, 0.5
 
 _usual = partial(np.quantile, q=0.5, axis=0, method="lower")  # Of two robots, the milder.
 
 
-def traits(x: Doubles) -> Doubles:
+def _traits(x: Doubles) -> Doubles:
     """Return each column's mean, mean deviation and mean jump; 0 for one that is missing."""
+    give_way()
     level = _mean(x)
     return np.array([level, _mean(np.abs(x - level)), _mean(np.abs(np.diff(x, axis=0)))])
 
@@ -37,10 +45,10 @@ def _mean(x: Doubles) -> Doubles:
     return mean
 
 
-def odd_stretches(stretches: Doubles, streams: Sequence[int], ranges: Doubles) -> Flags:
-    """Take [stretch, `traits`, column], of which the first columns are readings with `ranges`."""
+def odd_stretches(stretches: Sequence[Doubles], streams: Sequence[int], ranges: Doubles) -> Flags:
+    """A stretch has a row for each frame: readings with `ranges`, and the action that led there."""
     _, robot, counts = np.unique(streams, return_inverse=True, return_counts=True)
-    level, deviation, jump = np.moveaxis(stretches, 1, 0)
+    level, deviation, jump = np.moveaxis([_traits(each) for each in stretches], 1, 0)
     by_robot = partial(_means_by, robot, counts)
     levels = by_robot(level)
     deviations = by_robot(deviation + np.abs(level - levels[robot]))
@@ -58,10 +66,39 @@ def odd_stretches(stretches: Doubles, streams: Sequence[int], ranges: Doubles) -
     white[:, sensors:] = False
     explained = ((away > 4 * spread) & ~white).any(axis=1)
 
-    odd: Flags = wild | (noise & ~explained)
-    shares = by_robot(odd[:, None])[:, 0]
-    odd &= (shares > RARE + 4 * _usual(shares))[robot]
-    return odd
+    def frequent(flags: Flags, least: float | Doubles) -> Flags:
+        shares = by_robot(flags[:, None])[:, 0]
+        found: Flags = flags & (shares > least + 4 * _usual(shares))[robot]
+        return found
+
+    odd = frequent(wild, 0) | frequent(noise & ~explained, RARE + 1 / counts)
+    if len(counts) < 3:  # Of two that disagree, neither is the wrong one.
+        return odd
+    rows = [np.linspace(0, len(each) - 2, SAMPLED).astype(int) for each in stretches]
+    pairs = np.array([each[[own, own + 1]] for each, own in zip(stretches, rows, strict=True)])
+    z = np.nan_to_num((pairs - centre) * reciprocal(spread)).clip(-20, 20).astype(np.float32)
+    within = (away <= 4 * spread).all(axis=1)
+    return odd | frequent(within & _is_contrary(z, sensors, by_robot, robot), COMMON)
+
+
+def _is_contrary(
+    z: Singles, sensors: int, by_robot: Callable[[Array], Doubles], robot: Indices
+) -> Flags:
+    """Take [stretch, before or after, transition, column]. The fit heeds those that it fits."""
+    x = np.concatenate(
+        [np.ones_like(z[:, 0, :, :1]), z[:, 0, :, :sensors], z[:, 1, :, sensors:]], 2
+    )
+    y = (z[:, 1] - z[:, 0])[..., :sensors]
+    steps, weights = np.abs(y).mean(axis=1), np.ones(len(z))
+    for _ in range(3):
+        fit = LeastSquares(x.reshape(-1, x.shape[2]), np.repeat(weights, SAMPLED))
+        errors = np.abs(y - x @ fit.solve(y.reshape(-1, sensors))).mean(axis=1)
+        misfit = by_robot(errors).sum(axis=1) + 1e-12
+        weights = np.minimum(_usual(misfit) / misfit, 1)[robot] ** 4
+    usual = _usual(by_robot(steps))
+    foreseen = _usual(by_robot(errors)) < FORESEEN * usual
+    contrary: Flags = (foreseen & (errors > UNFORESEEN * np.maximum(steps, usual))).any(axis=1)
+    return contrary
 
 
 def _means_by(robot: Indices, counts: Indices, values: Array) -> Doubles:

@@ -9,16 +9,16 @@ import numpy as np
 
 from horde.expressions import kernel
 from horde.expressions.graph import Graph
-from horde.expressions.kernel import FIRST, TERMINAL, VALUES
+from horde.expressions.kernel import ACTION, FIRST, TERMINAL, VALUES
 from horde.expressions.terms import Term
 from horde.schema.sensors import Layout
 from horde.spec import Spec
 from horde.study.arrays import Array, Doubles, Flags, Singles, sound, spread_over
 from horde.study.memory import ALIKE, STRETCH, Memory, Passage, Prediction, twin_distances
-from horde.study.oddities import LEAST_FRAMES, odd_stretches, traits
+from horde.study.oddities import SAMPLED, odd_stretches
 from horde.study.pace import give_way
 
-_COMPARED = 256  # The most readings by which robots are compared.
+_COMPARED = 128  # The most readings by which robots are compared.
 RARE = 0.02  # The largest share of a sensor's readings that can be glitches.
 
 
@@ -140,17 +140,12 @@ class Shelf:
 
     @cached_property
     def _odd(self) -> set[Passage]:
-        judged = [each for each in self._all_copies if each.length >= LEAST_FRAMES]
+        judged = [each for each in self._all_copies if each.length > SAMPLED]
         streams, ranges = [each.stream for each in judged], ranges_of(self.spec)[:, :_COMPARED]
-        if len(set(streams)) < 2:
+        if len(set(streams)) < 2 or not ranges.size:
             return set()
-        found = []
-        for each in judged:
-            give_way()
-            rows = each.rows[: each.length]
-            readings = readings_in(self.spec, rows)[:, :_COMPARED]
-            found.append(traits(sound(np.hstack([readings, commands_in(self.spec, rows)]))))
-        return set(compress(judged, odd_stretches(np.array(found), streams, ranges)))
+        tables = [_compared(self.spec, each.rows[: each.length]) for each in judged]
+        return set(compress(judged, odd_stretches(tables, streams, ranges)))
 
     @property
     def odd_streams(self) -> frozenset[int]:
@@ -199,6 +194,14 @@ class Shelf:
             np.repeat((self._variety / chances)[order], lengths).astype(np.float32),
             self.answers,
         )
+
+
+def _compared(spec: Spec, rows: Doubles) -> Doubles:
+    """Return the readings, and the commands or a column for each action."""
+    taken = rows[:, [ACTION]] == np.arange(min(len(spec.actions), _COMPARED))
+    return sound(
+        np.hstack([readings_in(spec, rows)[:, :_COMPARED], commands_in(spec, rows), taken])
+    )
 
 
 def _evened(weights: Doubles, streams: Array) -> Doubles:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from horde import Horde
-from horde.study.oddities import odd_stretches, traits
+from horde.study.oddities import odd_stretches
 
 GAMMA = 0.8
 SPEC = {
@@ -94,9 +94,9 @@ def test_a_robot_that_moves_among_parked_ones_or_is_shaken_harder_is_not_odd():
 
     def odd(usual, special):
         robots = [*(usual(i) for i in range(4)), special]
-        stretches = [traits(x) for each in robots for x in np.split(each, 5)]
+        stretches = [x for each in robots for x in np.split(each, 5)]
         ranges = np.full((2, 3), np.nan)
-        return odd_stretches(np.array(stretches), np.repeat(range(5), 5), ranges).sum()
+        return odd_stretches(stretches, np.repeat(range(5), 5), ranges).sum()
 
     def calm(seed):
         return np.c_[spring(320, seed), spring(320, seed + 9)[:, :1]]
@@ -105,6 +105,19 @@ def test_a_robot_that_moves_among_parked_ones_or_is_shaken_harder_is_not_odd():
     assert odd(lambda _: rng.normal(0, 1e-4, (320, 3)), np.c_[spring(320, 5), shaking]) == 0
     assert odd(calm, np.c_[10 * spring(320, 5), shaking]) == 0
     assert odd(calm, np.c_[spring(320, 5), shaking]) == 5
+
+
+@pytest.mark.parametrize(("gain", "odd"), [(-1, 5), (0, 5), (0.7, 0), (1.5, 0)])
+def test_a_motor_that_is_dead_or_reversed_is_odd_and_a_stronger_one_is_not(gain, odd):
+    def cart(seed, gain):
+        rng, rows = np.random.default_rng(seed), np.zeros((320, 2))
+        for t, push in enumerate(rng.uniform(-1, 1, 319), 1):
+            rows[t] = 0.9 * rows[t - 1, 0] + gain * push + rng.normal(0, 0.05), push
+        return np.split(rows, 5)
+
+    stretches = [x for seed, own in enumerate([1, 1, 1, gain]) for x in cart(seed, own)]
+    found = odd_stretches(stretches, np.repeat(range(4), 5), np.full((2, 1), np.nan))
+    assert found.reshape(4, 5).sum(axis=1).tolist() == [0, 0, 0, odd]
 
 
 def test_more_robots_than_the_memory_has_stretches_stay_within_it():
