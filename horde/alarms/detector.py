@@ -45,7 +45,7 @@ class Detector:
                 f"it was learned at {normal.rate_hz:g} Hz, and rate_hz is {spec.rate_hz:g}"
             )
         self.normal = normal
-        alike = Allowance(normal.limits, normal.limits, np.zeros_like(normal.limits.drift))
+        alike = Allowance(normal.limits, normal.limits, np.zeros_like(normal.limits.drift), 0.0)
         self._allowance = normal.for_siblings if is_sibling or normal.robots > 1 else alike
         self.reader = ChannelReader(normal.channels, spec)
         self.exemptions = normal.exemptions
@@ -61,9 +61,9 @@ class Detector:
         return self.judge_readings(self.reader.read(frames), firsts)
 
     def judge_readings(self, x: Doubles, firsts: Flags) -> Verdicts:
-        (to_predict, limits, leeway), state = self._allowance, self._scoring
+        (to_predict, limits, leeway, gain), state = self._allowance, self._scoring
         traces = np.empty((*x.shape, TRACES), np.float32)
-        predict(to_predict, x, firsts, self._memory, traces)
+        predict(to_predict, gain, x, firsts, self._memory, traces)
         strange = strangeness_of(self.normal.tasks, traces, self._commands)
         slopes = slopes_of(self.normal.responses, traces, strange, SLOW_CAP, self._slopes)
         anomalies, findings = np.empty(len(x)), np.empty((len(x), 4), np.int64)
@@ -91,7 +91,7 @@ def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
     limits, traces = blank_limits(1), np.empty((0, 1, TRACES), np.float32)
     nothing, findings = np.empty(0), np.empty((0, 4), np.int64)
-    predict(limits, np.empty((0, 1)), np.empty(0, np.bool_), np.empty((1, MEMORY)), traces)
+    predict(limits, 0.0, np.empty((0, 1)), np.empty(0, np.bool_), np.empty((1, MEMORY)), traces)
     strange = strangeness_of(no_tasks(1, 0), traces, np.empty((0, 2)))
     slopes = slopes_of(no_responses(1, 0), traces, strange, SLOW_CAP, np.empty((1, 2, KEPT)))
     allowed = limits, limits.drift, limits.is_command, NONE

@@ -119,7 +119,7 @@ def _learn_limits(stretches: Stretches, spec: Spec) -> tuple[Limits, Responses, 
     limits.is_command[:], limits.is_excusable[:] = is_command, True
     steps = np.array([learn_scale(limits, c, x[:, c], own, spec) for c, own in enumerate(channels)])
     traces = np.empty((*x.shape, TRACES), np.float32)
-    predict(limits, x, stretches.firsts, np.zeros((len(channels), MEMORY)), traces)
+    predict(limits, 0.0, x, stretches.firsts, np.zeros((len(channels), MEMORY)), traces)
     for c, step in enumerate(steps):
         learn_own(limits, c, traces[:, c].astype(float), step, stretches.seen / len(x))
     for g, group in enumerate(groups):

@@ -162,7 +162,7 @@ def _activity(limits: Limits, c: int, value: float, own: Doubles) -> float:
 
 @compiler.inline
 def _gather(
-    limits: Limits, group: Indices, memory: Doubles, features: Doubles, rounding: Doubles
+    limits: Limits, group: Indices, memory: Doubles, gain: float, features: Doubles, doubts: Doubles
 ) -> bool:
     """Fill the last two from a group's channels, and return whether all of those are ready."""
     for k, c in enumerate(group):
@@ -172,19 +172,20 @@ def _gather(
             return False
         for i in range(FEATURES):
             features[k * FEATURES + i] = memory[c, MOVE + i] if c >= 0 else 0.0
-            rounding[k * FEATURES + i] = memory[c, ROUNDING] * math.sqrt(2)
-    features[-1], rounding[-1] = 1.0, 0.0
+            off = gain * abs(features[k * FEATURES + i]) * (MOVE + i != BEFORE)
+            doubts[k * FEATURES + i] = memory[c, ROUNDING] * math.sqrt(2) + off
+    features[-1], doubts[-1] = 1.0, 0.0
     return True
 
 
 @compiler.inline
-def _foresee(limits: Limits, c: int, own: Doubles, features: Doubles, rounding: Doubles) -> None:
-    """`rounding` is each feature's, or empty if there is none."""
+def _foresee(limits: Limits, c: int, own: Doubles, features: Doubles, doubts: Doubles) -> None:
+    """`doubts` are how far each feature may be off, or empty if none can be."""
     weights = limits.motion[c]
     move = own[EXPECTED_MOVE] = dot(weights, features)
     variance = 3.0 * own[ROUNDING] ** 2
-    for i in range(len(rounding)):
-        variance += (weights[i] * rounding[i]) ** 2
+    for i in range(len(doubts)):
+        variance += (weights[i] * doubts[i]) ** 2
     error, bound = own[MOVE] - move - own[BIAS], limits.bounds[c, MOTION]
     has_shifted = shrunk(error, bound) * own[EXCESS] > 0.0  # Twice running is no spike.
     own[EXCESS], own[ERRORS] = shrunk(error, bound), own[ERRORS] + 1.0
@@ -197,10 +198,15 @@ def _foresee(limits: Limits, c: int, own: Doubles, features: Doubles, rounding: 
 
 
 @compiler.entry
-def predict(limits: Limits, x: Doubles, firsts: Flags, memory: Doubles, out: Traces) -> None:
-    """Fill out[frame, channel, TRACES] from x[frame, channel], and move `memory` on."""
+def predict(
+    limits: Limits, gain: float, x: Doubles, firsts: Flags, memory: Doubles, out: Traces
+) -> None:
+    """Fill out[frame, channel, TRACES] from x[frame, channel], and move `memory` on.
+
+    Each sensor's `gain` may be off by so much.
+    """
     channels, width = len(memory), limits.motion.shape[1]
-    features, rounding, decimals = np.empty(width), np.empty(width), np.empty(channels)
+    features, doubts, decimals = np.empty(width), np.empty(width), np.empty(channels)
     for t in range(len(x)):
         # One that has never moved may be dead, and is not taken as coarser than those that have.
         coarsest, is_early = 0.0, True
@@ -217,10 +223,12 @@ def predict(limits: Limits, x: Doubles, firsts: Flags, memory: Doubles, out: Tra
             if limits.is_command[c]:
                 effort = max(effort, _activity(limits, c, memory[c, HELD], memory[c]))
         for group in range(len(limits.neighbours)):
-            if _gather(limits, limits.neighbours[group], memory, features, rounding):
+            if _gather(limits, limits.neighbours[group], memory, gain, features, doubts):
                 for c in limits.neighbours[group]:
                     if c >= 0 and limits.group[c] == group:
-                        _foresee(limits, c, memory[c], features, rounding[: width * (coarsest > 0)])
+                        _foresee(
+                            limits, c, memory[c], features, doubts[: width * (coarsest + gain > 0)]
+                        )
         for c in range(channels):
             _relate(limits, c, memory)
             memory[c, RESIDUAL] /= effort**2

@@ -22,6 +22,7 @@ from horde.alarms.limits import (
     MOVE,
     ROUNDING,
     SETTLING,
+    SURPRISE,
     Limits,
     Traces,
     bounded,
@@ -90,6 +91,7 @@ def slopes_of(
                 if power[c, part] and whole == whole and not is_rounded:
                     u = _commanded(drive[c], now) if part else whole
                     slope = _slope(now[c, MOVE] - whole, u, power[c, part], own)
+                    slope *= now[c, SURPRISE] != 0.0  # Or a sibling's gains may account for it.
                     slope /= tolerances[c, part] * max(strange[t, 0], 1.0)
                     own[SLOPE] = min(max(own[SLOPE] + RATE * (slope - own[SLOPE]), -cap), cap)
                 else:

@@ -140,15 +140,16 @@ def _memory(count: float) -> float:
 def _zero(value: float, tolerance: float, leeway: float, own: Doubles) -> float:
     """Return what a sibling's value counts from, with a mean and its count kept in `own`.
 
-    That is the mean of its first values within the leeway, less what the normal machine's showed
-    too. But it is no fault to read as that machine did.
+    That is the mean of its first values within the leeway, unless the normal machine's showed as
+    much. But it is no fault to read as that machine did.
     """
     if not leeway or tolerance == np.inf:
         return 0.0
     if own[1] < _CALIBRATING and abs(value) <= leeway + 2.0 * tolerance:
         own[1] += 1.0
         own[0] += (value - own[0]) / _memory(own[1])
-    zero = min(max(shrunk(own[0], tolerance / 2), -leeway), leeway)
+    reach = min(2.0 * abs(shrunk(own[0], tolerance / 2)), leeway)
+    zero = min(max(own[0], -reach), reach)
     return 0.0 if abs(value) < abs(value - zero) else zero
 
 

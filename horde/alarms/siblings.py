@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from horde.alarms.channels import Doubles, SensorChannel
-from horde.alarms.limits import LEVEL, RELATION, SIGNALS, Indices, Limits
+from horde.alarms.limits import DWELL, LEVEL, RELATION, SIGNALS, Indices, Limits
+from horde.alarms.scoring import GAIN_ERROR
 
 CALIBRATION = 0.05  # Of a reading.
 _CHANCE = 0.5  # Robots' means may differ by so much of a channel's standard deviation anyway.
@@ -38,11 +39,12 @@ class Allowance(NamedTuple):
     to_predict: Limits
     to_score: Limits
     leeway: Doubles  # [channel, SIGNALS]
+    gain: float  # How far each step may be off, as a share of it.
 
 
 def for_siblings(limits: Limits, channels: Sequence[SensorChannel]) -> Allowance:
     leeway = gain_offsets(limits, channels, most=np.inf, norm=1)
-    leeway[leeway <= 1] = 0  # Any machine may differ by so much.
+    leeway[leeway[:, LEVEL] <= 1, LEVEL] = 0  # Any machine may differ by so much.
     either_way = leeway[:, [LEVEL]] * [-1, 1]
     to_predict = limits._replace(  # An offset is then neither a glitch nor beyond what is known.
         span=limits.span + either_way,
@@ -50,7 +52,10 @@ def for_siblings(limits: Limits, channels: Sequence[SensorChannel]) -> Allowance
         bounds=limits.bounds + leeway,
     )
     calibration = np.maximum(limits.calibration, np.minimum(leeway, limits.tolerances[..., 1]))
-    return Allowance(to_predict, limits._replace(calibration=calibration), leeway)
+    patience = limits.patience.copy()
+    patience[leeway[:, LEVEL] > 0, DWELL] = np.inf  # It may swing about another level altogether.
+    to_score = limits._replace(calibration=calibration, patience=patience)
+    return Allowance(to_predict, to_score, leeway, GAIN_ERROR)
 
 
 def level_out(x: Doubles, robots: Indices) -> None:
