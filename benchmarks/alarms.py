@@ -106,7 +106,8 @@ def with_fault(kind, readings, normal, random):
 
 
 def fault_trials(rows, random):
-    """Return the untouched alarms; and for each fault, its kind, delay and whether blame fitted."""
+    """Return the untouched alarms; and for each fault, its kind, its delay, whether blame fitted,
+    and whether it ended as news of its signal."""
     rows = rows[:20_000].astype(float)
     normal, later = np.split(rows, [len(rows) // 2])
     spec = load_spec({"rate_hz": 10, "sensors": {"x": {"size": rows.shape[1]}}})
@@ -134,7 +135,8 @@ def fault_trials(rows, random):
             anomalies, findings, *_ = Detector(learned, spec).judge(frames(x))
             found = np.flatnonzero(anomalies[BEFORE:] > 1)
             culprit = np.bincount(findings[BEFORE + found, 0], minlength=1).argmax()
-            trials.append((kind, found[0] + 1 if len(found) else np.nan, culprit == signal))
+            delay = found[0] + 1 if len(found) else np.nan
+            trials.append((kind, delay, culprit == signal, findings[-1, 2] == signal))
     return untouched, trials
 
 
@@ -142,7 +144,7 @@ def faults(paths):
     by_kind = defaultdict(list)
     for path in paths:
         untouched, trials = fault_trials(np.load(path)["rows"], np.random.default_rng(0))
-        found = np.mean([np.isfinite(delay) for _, delay, _ in trials])
+        found = np.mean([np.isfinite(delay) for _, delay, *_ in trials])
         alarms = (np.diff(untouched, prepend=0) > 0).sum()
         print(
             f"{path.stem:14} untouched: {untouched.mean():5.1%} of frames, in {alarms} alarms; "
@@ -151,11 +153,12 @@ def faults(paths):
         for kind, *result in trials:
             by_kind[kind].append(result)
     for kind, results in by_kind.items():
-        delays, blamed = np.array(results).T
+        delays, blamed, is_news = np.array(results).T
         found = np.isfinite(delays)
         print(
             f"{kind:25} {found.mean():4.0%} of {len(found)} found, after a median of "
             f"{np.median(delays[found]):3.0f} frames; rightly blamed in {blamed[found].mean():.0%}"
+            f"; {(is_news * ~found).mean():.0%} only news"
         )
 
 

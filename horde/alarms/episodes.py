@@ -13,10 +13,10 @@ from horde.alarms.channels import Doubles, SensorChannel
 from horde.alarms.clip import Clip, Recent
 from horde.alarms.detector import Detector, Verdicts
 from horde.alarms.exemptions import COUNT_EXTRA, COUNT_MARGIN
-from horde.alarms.limits import ABSENT, AT_ODDS, HIGH, LOW, SYMPTOMS
+from horde.alarms.limits import ABSENT, AT_ODDS, HIGH, LOW, RELEASE, SYMPTOMS
 from horde.alarms.normal import Normal
 from horde.alarms.sample import gap_before, time_after
-from horde.alarms.scoring import NEWS, RELEASE, Evidence
+from horde.alarms.scoring import NEWS, Evidence
 from horde.spec import Spec
 from horde.stream.frames import Frame
 

@@ -19,12 +19,13 @@ from horde.alarms.limits import (
     OFF_BEAT,
     OVER,
     REACH,
+    RELEASE,
     STILL,
     SYMPTOM,
     UNDER,
     UNEXPECTED,
 )
-from horde.alarms.scoring import RELEASE, Evidence
+from horde.alarms.scoring import Evidence
 
 MARGIN = 1.5  # More than 1 / RELEASE, so that an alarm that is exempted ends.
 _MARKED_MARGIN = 2.0

@@ -20,6 +20,8 @@ SYMPTOMS = (
     *("at odds with other sensors", "moving unexpectedly"),
 )
 HIGH, LOW, NOISY, ABSENT, STILL, OFF_BEAT, AT_ODDS, UNEXPECTED = range(len(SYMPTOMS))
+RELEASE = 0.7  # An alarm ends at this share of the threshold, so that it does not flicker.
+BROKEN = 2.0  # A relation or a rhythm that scores more is no worse for it.
 
 INPUT_RATE = 1 / 8  # Of the moving averages that predictions read.
 SETTLING = 3 / INPUT_RATE  # The readings that such an average takes to forget its start.

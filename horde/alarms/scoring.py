@@ -18,11 +18,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from horde.alarms.blame import blame, own_symptom, trace_back
 from horde.alarms.channels import Doubles, compiler
 from horde.alarms.limits import (
     ABSENT,
     AT_ODDS,
     AVERAGE,
+    BROKEN,
     CHANNEL,
     COUNTS,
     DROPOUTS,
@@ -46,6 +48,7 @@ from horde.alarms.limits import (
     RATES,
     REACH,
     RELATION,
+    RELEASE,
     RESIDUAL,
     ROUNDING,
     SCATTER,
@@ -68,11 +71,10 @@ from horde.alarms.limits import (
 )
 
 PERSISTENCE = 3  # Frames for which a score must last to count.
-RELEASE = 0.7  # An alarm ends at this share of the threshold, so that it does not flicker.
 CREEP = 1 / 1000  # The fastest that an offset is followed, in tolerances a frame.
 GAIN_ERROR = 0.04  # Between two machines of one kind, in what a relation foretells.
 NEWS = ("drift", "new task")
-_MOST_COUNTED, _BROKEN, SLOW_CAP = 6.0, 2.0, 1.25  # In tolerances.
+_MOST_COUNTED, SLOW_CAP = 6.0, 1.25  # In tolerances.
 _CALIBRATING = 96  # For so many values, an offset is followed even during an alarm.
 _FOLLOWING = 1 / 128  # The rate at which an offset creeps after the middle average.
 _CHANCE = 0.33  # So much of a calibration, in tolerances, is put down to chance and not allowed.
@@ -82,7 +84,6 @@ _OUTSIDE = 0.1  # A level is news so far beyond its normal range, as a share of 
 
 _STRANGE = 2.0  # Commands that are stranger make a new task. See `_allow_for_task` for the rest.
 _TRIAL, _TASK_MARGIN, _HEAD_START = 128.0, 2.0, 32.0
-_FADING = 0.97  # Of a peak, in each frame.
 _OF_THE_TASK = (HIGH, LOW, NOISY, AT_ODDS, UNEXPECTED)
 
 # What is kept of a signal, after its averages: its offset, its values so far, the frames since the
@@ -95,7 +96,7 @@ class Scoring(NamedTuple):
 
     signals: Doubles  # [channel, SIGNALS, SCORE + 1]
     zeros: Doubles  # [channel, 2, 2]: see `_zero`; for the level, and for the relation.
-    peaks: Doubles  # [channel]: see `_trace_back`.
+    peaks: Doubles  # [channel]: see `trace_back`.
     unrest: Doubles  # [channel]: the frames for which its exemptions still hold.
     runs: Doubles  # [channel, symptom]: the frames in a row with a score over RELEASE.
     task: Doubles  # [2]: see `_allow_for_task`.
@@ -240,7 +241,7 @@ def _examine(
             noise = min(noise, motion)
     scores[HIGH], scores[LOW], scores[NOISY] = max(level, 0.0), max(-level, 0.0), noise
     scores[STILL] = min(now[COUNTS + STUCK] / limits.patience[c, STUCK], _MOST_COUNTED)
-    scores[OFF_BEAT] = min(now[COUNTS + DWELL] / limits.patience[c, DWELL], _BROKEN)
+    scores[OFF_BEAT] = min(now[COUNTS + DWELL] / limits.patience[c, DWELL], BROKEN)
     absence = min(now[COUNTS + MISSING] / limits.patience[c, MISSING], _MOST_COUNTED)
     scores[ABSENT], scores[AT_ODDS], scores[UNEXPECTED] = max(absence, dropouts), odds, motion
     if limits.is_command[c]:
@@ -275,30 +276,6 @@ def _allow_for_task(
 
 
 @compiler.inline
-def _own_symptom(scores: Doubles) -> int:
-    """Return the strongest of those that involve no other channel."""
-    strongest = 0
-    for s in range(AT_ODDS):
-        if scores[s] > scores[strongest]:
-            strongest = s
-    return strongest
-
-
-@compiler.inline
-def _trace_back(limits: Limits, scores: Doubles, peaks: Doubles) -> None:
-    """A fault often begins with a symptom of the sensor's own, which passes. Its peak is kept for
-    as long as the sensor's predictions fail, and it shares in any broken relation that reads it."""
-    for c in range(len(scores)):
-        for other in limits.inputs[c]:
-            if other >= 0 and peaks[other] > max(peaks[c], 1.0) and not limits.is_command[other]:
-                scores[other, AT_ODDS] = max(scores[other, AT_ODDS], scores[c, AT_ODDS])
-    for c in range(len(scores)):
-        is_failing = max(scores[c, AT_ODDS], scores[c, UNEXPECTED]) > RELEASE
-        peak = peaks[c] if is_failing else _FADING * peaks[c]
-        peaks[c] = max(scores[c, _own_symptom(scores[c])], peak)
-
-
-@compiler.inline
 def _exempt(exemptions: Doubles, now: Traces, raw: Doubles, state: Scoring, out: Doubles) -> None:
     for row in exemptions:
         key, c, s = int(row[KEY]), int(row[CHANNEL]), int(row[SYMPTOM])
@@ -306,46 +283,6 @@ def _exempt(exemptions: Doubles, now: Traces, raw: Doubles, state: Scoring, out:
         is_alike &= -row[UNDER] <= state.signals[key, RELATION, SCORE] <= row[OVER]
         if is_alike and state.runs[c, s] <= row[DURATION]:
             out[c, s] = min(out[c, s], raw[c, s] / row[HEIGHT])
-
-
-@compiler.inline
-def _blame(
-    limits: Limits, scores: Doubles, threshold: float, peaks: Doubles, suspicion: Doubles
-) -> tuple[int, int]:
-    """Return the channel most to blame, and its symptom.
-
-    A faulty sensor spoils its neighbours' predictions too, so a symptom of its own comes first.
-    Failing that, a channel is the more suspect, the more of the relations that rest on it are
-    broken, and the nearer it has come to a symptom of its own since they broke. Motion comes last.
-    """
-    culprit = symptom = mover = suspect = 0
-    most = 0.0
-    for c in range(len(scores)):
-        s = _own_symptom(scores[c])
-        own, odds = scores[c, s], scores[c, AT_ODDS]
-        if own > scores[culprit, symptom]:
-            culprit, symptom = c, s
-        motion = scores[c, UNEXPECTED]
-        weight = max(peaks[c], 1.0) if motion > RELEASE else 1.0
-        motion = min(motion, threshold) * weight + 0.1 * motion
-        if motion > most:
-            mover, most = c, motion
-        suspicion[c] = min(odds, _BROKEN) * (1.0 + peaks[c]) + 0.1 * odds
-    if scores[culprit, symptom] > threshold:
-        return culprit, symptom
-    for c in range(len(scores)):
-        other = limits.inputs[c, 0]
-        if other >= 0:
-            broken = min(scores[other, AT_ODDS], _BROKEN)
-            suspicion[other] += 0.5 * (min(scores[c, AT_ODDS], broken) - 0.5 * broken)
-    for c in range(len(scores)):
-        if suspicion[c] > suspicion[suspect]:
-            suspect = c
-    if scores[suspect, AT_ODDS] > scores[culprit, symptom]:
-        culprit, symptom = suspect, AT_ODDS
-    if scores[culprit, symptom] < min(scores[mover, UNEXPECTED], threshold):
-        return mover, UNEXPECTED
-    return culprit, symptom
 
 
 @compiler.entry
@@ -381,7 +318,7 @@ def score(
         if strange[t, 0] > _STRANGE and findings[t, 3] < 1:
             findings[t, 2], findings[t, 3] = -1, 1
         _allow_for_task(is_moved, strange[t], evidence.blamed, state.task, raw)
-        _trace_back(limits, raw, state.peaks)
+        trace_back(limits, raw, state.peaks)
         for c in range(len(raw)):
             own = 0.0
             for s in range(len(SYMPTOMS)):
@@ -404,7 +341,7 @@ def score(
             lasting = min(lasting, recent[i])
             recent[i] = recent[i + 1] if i < PERSISTENCE - 2 else worst
         anomalies[t] = recent[-1] = lasting / threshold
-        culprit, symptom = _blame(limits, scores, threshold, state.peaks, suspicion)
+        culprit, symptom = blame(limits, scores, threshold, state.peaks, suspicion)
         findings[t, 0], findings[t, 1] = culprit, symptom
         if recent[-1] <= 1.0:
             if threshold < 1.0:
@@ -412,7 +349,7 @@ def score(
             continue
         evidence.blamed[culprit] += 1.0
         for c in range(len(raw)):
-            s = symptom if c == culprit else _own_symptom(scores[c])
+            s = symptom if c == culprit else own_symptom(scores[c])
             evidence.suspected[c, s] += c == culprit or scores[c, s] > 1.0
             reach = abs(traces[t, c, Z]) if limits.bounds[c, LEVEL] < np.inf else np.inf
             if reach > evidence.reach[c]:

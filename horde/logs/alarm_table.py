@@ -1,5 +1,6 @@
 """The table that `horde detect --out` writes."""
 
+from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -34,7 +35,7 @@ class AlarmTable:
         steps = first_step + np.arange(len(blame))
         rounded = np.ceil(anomalies * 1e4) / 1e4  # Upwards, so that an alarm stays over 1.
         columns = {STEP: steps, "anomaly": rounded, "alarm": (anomalies > 1).astype(np.int8)}
-        texts = {"robot": robots, "blame": blame}
+        texts: dict[str, Sequence[str | None]] = {"robot": robots, "blame": blame}
         if not self._is_parquet:
             texts = {
                 name: [cell and as_text(cell) for cell in each] for name, each in texts.items()

@@ -153,11 +153,11 @@ class _Machine:
         return times, self.watch.take(frames, self.watch.done, times)
 
     def found(self, episode: AlarmEpisode, recording: str, origin: float) -> FoundAlarm:
-        steps = self.steps[episode.first - 1], self.steps[episode.last - 1]
-        course = episode.start, episode.end, origin, episode.peak, episode.is_open
-        culprits = culprits_of(episode, self.watch.normal)
+        first, last = self.steps[episode.first - 1], self.steps[episode.last - 1]
+        span = first, last, episode.start, episode.end, origin
+        culprits, robot = culprits_of(episode, self.watch.normal), self.watch.robot
         frames = episode.last - episode.first + bool(culprits)
-        return FoundAlarm(recording, *steps, *course, culprits, self.watch.robot, frames)
+        return FoundAlarm(recording, *span, episode.peak, episode.is_open, culprits, robot, frames)
 
 
 class _Judge:

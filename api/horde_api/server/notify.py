@@ -23,7 +23,7 @@ RETRIES = (1.0, 4.0, 15.0, 60.0)  # The seconds before each further attempt.
 CLOSING_SECONDS = 5.0
 _LINES = 10  # Of a message that tells of several changes.
 _NAMES = 1000  # The characters in which it names the robots that got no line.
-_PLAIN = ("json", "form", "xml", "mailto", "mqtt")  # The schemes that are no chat's.
+_PLAIN = ("NotifyJSON", "NotifyForm", "NotifyXML", "NotifyEmail", "NotifyMQTT")  # No chats.
 # Apprise leaves these to some chats: a mention, a tag, a link. A space of no width undoes each.
 _CHAT_MARKUP = re.compile(r"(?<=[@<])|(?<=\])(?=\()")
 
@@ -191,7 +191,7 @@ def _sender(url: str, number: int) -> tuple[str, Callable[[Change], bool]]:
             "write it like https://HOST/PATH, mailtos://USER:PASSWORD@HOST or mqtt://HOST/TOPIC"
         )
 
-    is_plain = plugin.url(privacy=True).startswith(_PLAIN)
+    is_plain = type(plugin).__name__ in _PLAIN
 
     def send(change: Change) -> bool:
         kind = apprise.NotifyType.FAILURE if change.is_start else apprise.NotifyType.SUCCESS
