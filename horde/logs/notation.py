@@ -148,6 +148,9 @@ def _decimal_mark(rows: Rows, name: str, cells: pa.Array, owners: NDArray[np.int
     if not pc.any(pc.match_substring_regex(cells, r"[.,]\d")).as_py():
         return table.decimal or "."
     text = pc.utf8_trim_whitespace(cells)
+    if plain_numbers(text) is not None and _commoner_mark([text[:32]]) == ".":
+        table.marks[name] = "."  # No other cell can vote for a comma.
+        return "."
     mark = _commoner_mark([text])
     unclear = [] if mark else np.flatnonzero(matches(text, _UNCLEAR)).tolist()
     if unclear:

@@ -303,7 +303,8 @@ class Planner:
         members = members if is_array else [profile]
         missing = {member.name: placeholders_in(member.values) for member in members}
         spans = [usual_range([member.values], missing[member.name]) for member in members]
-        span = usual_range([m.values for m in members], [x for xs in missing.values() for x in xs])
+        unwanted = [value for values in missing.values() for value in values]
+        span = usual_range([m.values for m in members], unwanted) if is_array else spans[0]
         if span is None or not any(spans):
             for member in members:
                 self._leave_out("never changes", member.name)

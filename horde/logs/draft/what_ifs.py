@@ -70,13 +70,13 @@ def _effects(sensed: Floats, taken: Floats, lag: int) -> Floats:
         known = np.isfinite(values[lag:] + values[:-lag])
         if known.sum() < 3:
             continue
-        table = np.column_stack([values[:-lag], values[lag:], taken[:-lag]])[known]
-        table -= table.mean(axis=0)
-        present, floor = table[:, :1], 1e-6 * np.linalg.norm(table, axis=0) + 1e-100
-        beyond = table - present @ np.linalg.lstsq(present, table, rcond=None)[0]
-        for kind, left in enumerate((table, beyond)):
-            unit = left / (np.linalg.norm(left, axis=0) + floor)  # Rounding alone must not count.
-            effects[kind, :, signal] = np.abs(unit[:, 1] @ unit[:, 2:])
+        series = np.vstack([values[:-lag], values[lag:], taken[:-lag].T]).compress(known, axis=1)
+        series -= series.mean(axis=1, keepdims=True)
+        present, floor = series[0], 1e-6 * np.linalg.norm(series, axis=1) + 1e-100
+        beyond = series - np.outer(series @ present / (present @ present or 1), present)
+        for kind, left in enumerate((series, beyond)):
+            sizes = np.linalg.norm(left, axis=1) + floor  # Rounding alone must not count.
+            effects[kind, :, signal] = np.abs(left[2:] @ left[1]) / sizes[2:] / sizes[1]
     return effects
 
 
