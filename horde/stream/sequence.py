@@ -217,8 +217,8 @@ class Sequencer:
 
 def _fingerprint(frame: Frame) -> int:
     """Hash what the sender said, the same way in every process: so no bytes, None or NaN."""
-    indices = [-1 if active is None else crc32(active) for active in frame.indices]
+    indices = [-1 if active is None else crc32(active.tobytes()) for active in frame.indices]
     prob = frame.prob if frame.prob == frame.prob else 0
     time = () if frame.time is None else frame.time
     said = (frame.action, frame.command, prob, time, frame.reset, frame.terminal)
-    return hash((crc32(frame.values), *indices, said))
+    return hash((crc32(frame.values.tobytes()), *indices, said))
