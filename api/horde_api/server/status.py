@@ -76,16 +76,20 @@ def _link(service: Service, robot: str | None) -> dict[str, Any]:
 async def read_metrics(service: Shared, watch: Watch = None) -> Response:
     """For Prometheus."""
     try:
-        status = await _status(service)
-        scrape = await service.read(watch or [], partial(Scrape.take, status=status))
+        scrape = await _scrape(service, watch)
     except Refusal:
         scrape = None
-    else:
-        for robot, own in scrape.robots.items():
-            own |= _link(service, robot if status["robots"] else None)
     ready = scrape is not None and service.owner.failure() is None
     text = await asyncio.to_thread(service.metrics.render, scrape, ready)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _scrape(service: Service, watch: list[str] | None) -> Scrape:
+    status = await _status(service)
+    scrape = await service.read(watch or [], partial(Scrape.take, status=status))
+    for robot, own in scrape.robots.items():
+        own |= _link(service, robot if status["robots"] else None)
+    return scrape
 
 
 @router.get("/v1/spec", **call("Spec"))
