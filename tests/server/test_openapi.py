@@ -53,7 +53,7 @@ def test_schemathesis_finds_no_fault(tmp_path, phases):
             text=True,
         )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "Tested: 26" in result.stdout
+    assert "Tested: 28" in result.stdout
 
 
 WORDS = st.sampled_from(["light", "ir", "forward", "greedy", "tiles", "each", "obs", "bias", "{i}"])

@@ -1,15 +1,20 @@
 """Several robots at one server."""
 
+import json
+from contextlib import ExitStack
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed
 
+from horde import Horde
 from horde_api.server import limits
 from tests.server.support import (
     SPEC,
     StalledSocket,
     exchange,
     frame,
+    frames,
     many,
     open_socket,
     receive,
@@ -80,8 +85,8 @@ def test_metrics_are_labelled_by_robot_and_carry_a_bounded_choice_of_predictions
     fleet, monkeypatch
 ):
     found = samples(fleet, watch="wall")
-    frames = {key[1:]: value for key, value in found.items() if key[0] == "horde_frames_total"}
-    assert frames == {(("robot", "r1"),): 5, (("robot", ODD),): 7, (): 9}
+    counts = {key[1:]: value for key, value in found.items() if key[0] == "horde_frames_total"}
+    assert counts == {(("robot", "r1"),): 5, (("robot", ODD),): 7, (): 9}
     expected = fleet.call(lambda horde: horde.current(robot=ODD)["wall"])
     assert found["horde_prediction", ("question", "wall"), ("robot", ODD)] == expected
     assert not any(key[0] == "horde_prediction" for key in samples(fleet))
@@ -127,6 +132,35 @@ def test_a_socket_writes_for_the_robots_that_its_frames_name(server):
             assert exchange(again, frame(1, robot="b", seq=8))["step"] == 2
             with pytest.raises(ConnectionClosed):
                 first.recv(30)
+
+
+@pytest.mark.parametrize("bad", [False, True])
+def test_frames_that_queue_up_are_learned_together_and_one_at_fault_fails_alone(
+    server, monkeypatch, bad
+):
+    lists, feed_robots = [], Horde.feed_robots
+    monkeypatch.setattr(
+        Horde, "feed_robots", lambda h, frames: lists.append(len(frames)) or feed_robots(h, frames)
+    )
+    sent = [frame(0, seq=3), {"obs": {"lihgt" if bad else "light": 1}}, frames(2), frame(1)]
+    with ExitStack() as opened:
+        sockets = [opened.enter_context(robot(server, f"robot=r{i}&watch=*")) for i in range(4)]
+
+        def send_while_busy(_):
+            for socket, message in zip(sockets, sent, strict=True):
+                socket.send(json.dumps(message))
+                assert socket.ping().wait(30)  # So the server has read what came before.
+            server.http.get("/healthz")
+
+        server.call(send_while_busy)
+        replies = list(map(receive, sockets))
+    assert lists == [3]
+    assert [reply.get("step") for reply in replies] == [1, None if bad else 1, 2, 1]
+    assert [reply["seq"] for reply in replies] == [3, None, None, None]
+    for i in (0, 2, 3):
+        own = server.http.get(f"/v1/predictions?robot=r{i}").json()
+        assert replies[i]["predictions"] == own["predictions"]
+    assert status(server)["step"] == 5 - bad
 
 
 def test_a_robot_that_never_reads_holds_up_no_other(server, monkeypatch):

@@ -35,7 +35,8 @@ def list_robots(context: typer.Context, as_json: AsJson = False, url: Url = None
     table.add_column("note")
     for robot in robots:
         state = "open" if robot["connected"] else None
-        table.add_row(*map(cell, (robot["name"], state, *map(robot.get, numbers), _note(robot))))
+        name = robot["name"] or "(no name)"
+        table.add_row(*map(cell, (name, state, *map(robot.get, numbers), _note(robot))))
     return show_table(table)
 
 

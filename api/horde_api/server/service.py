@@ -21,6 +21,7 @@ from horde_api.server.writer import Writers
 
 if TYPE_CHECKING:
     from horde import Horde
+    from horde_api.server.exchange import Exchange
 
 T = TypeVar("T")
 
@@ -31,6 +32,8 @@ class Service:
     def __init__(self, owner: Owner) -> None:
         self.owner = owner
         self.writers = Writers()
+        self.waiting: dict[Exchange, None] = {}
+        """Those whose small message is queued, in order. The owner takes them out."""
         self.metrics = Metrics()
         self.readers = 0
         self.downloads = 0

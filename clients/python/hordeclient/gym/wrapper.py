@@ -167,7 +167,7 @@ class HordeWrapper(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             robot=self.robot,
         )
         if not first and predictions.step != self._last_step + 1:
-            warn_of_other_frames("Give each environment a `robot` of its own.")
+            warn_of_other_frames("Give each environment a `robot` name, or a horde of its own.")
         self._last_step = predictions.step
         return predictions
 
