@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from PIL import Image
@@ -72,6 +73,27 @@ def alarm(page, model):
         page.goto("about:blank")
 
 
+def fleet(page, model):
+    """Twelve pumps, of which one clogs and one falls silent."""
+    pumps = {
+        f"pump-{i}": list(readings(seconds=40, seed=i, clog_at=32 if i == 7 else 1e9))
+        for i in range(1, 13)
+    }
+    del pumps["pump-3"][320:]
+    with (
+        Server(lambda: Horde.load(model, normal=model), port=0) as server,
+        Client(server.url) as client,
+    ):
+        page.set_viewport_size({"width": 1440, "height": 800})
+        page.goto(client.url, wait_until="commit")
+        for start, end in pairwise([0, *range(300, 401, 5)]):
+            turn = ((name, obs) for name, own in pumps.items() for obs in own[start:end])
+            client.feed([{"robot": name, "obs": obs} for name, obs in turn])
+            time.sleep(0.5)
+        save(page, "fleet.png")
+        page.goto("about:blank")
+
+
 def demo(page):
     command = [sys.executable, "-u", "-m", "horde_api", "demo", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -88,7 +110,10 @@ def demo(page):
 def main():
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         page = playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS).new_page()
-        alarm(page, replay(page, Path(folder)))
+        model = replay(page, Path(folder))
+        page.emulate_media(color_scheme="dark")
+        alarm(page, model)
+        fleet(page, model)
         demo(page)
 
 

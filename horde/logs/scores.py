@@ -98,7 +98,7 @@ class Answer:
         kind = self.trust(score).kind
         guess = "only a guess" + ", with no support" * (self.fields["support"] == 0)
         lack = guess if kind == "guess" else self._lack(score)
-        remarks = (status != "learning" and status, kind == "imagined" and "partly imagined", lack)
+        remarks = status * (status != "learning"), "partly imagined" * (kind == "imagined"), lack
         return "; ".join(filter(None, remarks))
 
     def _lack(self, score: Score) -> str:

@@ -62,8 +62,8 @@ def trust(state: Mapping[str, Any]) -> Trust:
         perfect = f"so far, {rival(state)} has been a perfect answer"
         return Trust("unchecked", f"Not yet put to the test: {perfect}.")
     if imagined is not None:
-        pieced = "Pieced together from what the robot really did"
-        return Trust("unchecked", f"{pieced}, but too seldom seen to its end to be checked.")
+        basis = "it rests on what the robot really did, but is too seldom seen whole to be checked"
+        return Trust("unchecked", f"Believe it as an estimate: {basis}.")
     return Trust("unchecked", "Not yet checked: too little of what it predicts has been seen.")
 
 

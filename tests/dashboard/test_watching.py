@@ -145,8 +145,8 @@ def test_an_alarm_is_in_view_with_the_sensor_to_blame(page, tmp_path):
         healthy.feed(pump[:3000])
         healthy.save(tmp_path / "normal.horde")
     with serve_in_thread(spec, normal=tmp_path / "normal.horde") as server:
+        visit(page, server)  # First, or a slow browser would find the robot silent.
         feed(server, pump[3000:3200])
-        visit(page, server)
         expect(page.locator("#alarm")).to_contain_text("No alarm · anomaly 0.")
         feed(server, pump[3200:])
         blame = server.http.get("/v1/status").json()["blame"]

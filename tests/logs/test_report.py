@@ -182,6 +182,27 @@ def test_columns_left_out_are_named_and_a_blank_first_row_costs_nothing(page, tm
     assert len(losses) == 4 and losses.max() <= 0.05
 
 
+def test_several_machines_are_plotted_one_at_a_time(page, tmp_path):
+    x = np.random.default_rng(0).random((150, 2)) + np.array([0, 5])
+    x[-1, 1] = 30
+    names, time = ["a", MARKUP] * 150, np.repeat(np.arange(150) / 10, 2)
+    log = write_table(tmp_path / "log.csv", time=time, unit=names, x=x.ravel())
+    question = {"name": "q", "reward": "x", "horizon": 0.1, "average": True}
+    spec = {"rate_hz": 10, "sensors": {"x": {}}, "log": {"robot": "unit"}, "questions": [question]}
+    spec, report = write(tmp_path / "s.json", json.dumps(spec)), tmp_path / "report.html"
+    horde("replay", log, "--spec", spec, "--report", report)
+    visit(page, report)
+    assert "from 2 robots" in page.inner_text("#facts")
+    row(page, "questions", "q").click()
+    assert lines_of(page.locator("#plot"))["Return"][:-1] == pytest.approx(x[1:, 0], abs=1e-3)
+    page.select_option("#robot", label=MARKUP)
+    page.wait_for_function("() => document.getElementById('plot').data.at(-2).y[0] > 5")
+    lines = lines_of(page.locator("#plot"))
+    assert lines["Return"][:-1] == pytest.approx(x[1:, 1], abs=1e-3)
+    assert lines["New to the robot"][-1] == 1
+    assert page.locator("#plot").evaluate("plot => plot.data[0].x[0]") == 0
+
+
 def test_an_interval_is_drawn_as_it_was_given(page, tmp_path):
     question = {"name": "q", "reward": "noise", "horizon": 0.3, "interval": 0.8}
     spec = {"rate_hz": 10, "sensors": {"noise": [-1, 1]}, "questions": [question]}

@@ -1,7 +1,7 @@
 // The alarms that the server has kept, and the one that is chosen: its plots, and marking it.
 
-import { go, onNavigate, view } from "./address.js";
-import { get, request } from "./api.js";
+import { addressWith, go, nameOf, onNavigate, view } from "./address.js";
+import { get, getOwn, request } from "./api.js";
 import { notify } from "./notice.js";
 import { poll } from "./poll.js";
 import { tolerate } from "./session.js";
@@ -9,6 +9,7 @@ import { drawSensors, remarkOn } from "./shared/alarm_plot.js";
 import { byId, element, show, write } from "./shared/dom.js";
 import { duration, plural, score } from "./shared/format.js";
 import { onRecolour } from "./shared/plot.js";
+import { isPooled, onPooling } from "./status.js";
 
 const PAGE = 50;
 const STATES = { open: "Open", acknowledged: "Acknowledged", normal: "Marked normal" };
@@ -25,8 +26,9 @@ const began = ({ start, raised }) => new Date(1000 * (isDate(start) ? start : ra
 
 const lasted = ({ start, end }) => (end === null ? "still on" : `for ${duration(Math.max(end - start, 1))}`);
 
-function cause({ culprits }) {
-  return culprits.map(({ sensor, symptom }) => `${sensor} (${symptom})`).join(", ") || "The robot was silent";
+function cause({ robot, culprits }) {
+  const what = culprits.map(({ sensor, symptom }) => `${sensor} (${symptom})`).join(", ") || "The robot was silent";
+  return isPooled() ? `${nameOf(robot)}: ${what}` : what;
 }
 
 function rowOf(alarm) {
@@ -65,6 +67,8 @@ function axisOf({ times, steps, start, end, start_step, end_step }) {
 
 function describe(alarm) {
   write(byId("alarm-name"), `Alarm ${alarm.id}`);
+  show(byId("alarm-robot"), isPooled() ? `Open ${nameOf(alarm.robot)}` : null);
+  byId("alarm-robot").href = addressWith({ robot: alarm.robot ?? "" });
   const steps = `from step ${alarm.start_step}${alarm.end_step === null ? "" : ` to ${alarm.end_step}`}`;
   const silence = alarm.plots.length ? "" : " No frames came.";
   write(byId("alarm-facts"), `${began(alarm)}, ${lasted(alarm)}, ${steps}. Peak anomaly ${score(alarm.peak)}.${silence}`);
@@ -80,7 +84,7 @@ function describe(alarm) {
 
 async function load() {
   const id = Number(view().alarm);
-  const alarms = await get("v1/alarms", { limit: limit + 1 });
+  const alarms = await getOwn("v1/alarms", { limit: limit + 1 });
   const isChosen = alarms.some((alarm) => alarm.id === id);
   if (!isChosen && id && alarms.length > limit) {
     limit *= 4; // A bookmark may name an old one.
@@ -94,6 +98,7 @@ async function load() {
 export function startAlarms() {
   const refresh = poll(load, 2000);
   onNavigate(refresh);
+  onPooling(refresh);
   onRecolour(() => {
     drawn = null;
     refresh();

@@ -1,5 +1,7 @@
 // The page's only way to the server. Addresses are relative, so it works under a proxy's prefix.
 
+import { view } from "./address.js";
+
 const TOKEN = "horde-token";
 
 /** The server understood and said no. */
@@ -55,9 +57,12 @@ export async function request(method, path, { query, body, bearer = token.get() 
 
 export const get = (path, query) => request("GET", path, { query });
 
+/** Read about the chosen robot, or about all if none is. */
+export const getOwn = (path, query) => get(path, { ...query, robot: view().robot });
+
 /** The question of this name, or undefined. Its absence is no error, unlike at its own address. */
 export async function findQuestion(name) {
-  const { questions } = await get("v1/questions", { match: name, limit: 1 });
+  const { questions } = await getOwn("v1/questions", { match: name, limit: 1 });
   return questions.find((question) => question.name === name);
 }
 

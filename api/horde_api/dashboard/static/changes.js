@@ -5,9 +5,10 @@ import { forgetHistory, refreshDetail, shownQuestion, withoutPolling } from "./d
 import { notify } from "./notice.js";
 import { tolerate } from "./session.js";
 import { byId, write } from "./shared/dom.js";
+import { isFleet } from "./status.js";
 import { refreshTable, reorderTable } from "./table.js";
 
-function confirmed(text, verb) {
+export function confirmed(text, verb) {
   const dialog = byId("confirm");
   write(byId("confirm-text"), text);
   write(byId("confirm-yes"), verb);
@@ -23,13 +24,13 @@ const patch = (name, body) => request("PATCH", questionPath(name), { body });
 const freeze = ({ name, status }) => patch(name, { frozen: status !== "frozen" });
 
 async function restart({ name }) {
-  if (!(await confirmed(`Restart ${name}? It forgets all it has learned.`, "Restart"))) return;
+  if (!(await confirmed(`Restart ${name}? It forgets all it has learned${isFleet() ? ", for every robot" : ""}.`, "Restart"))) return;
   await patch(name, { restart: true });
   forgetHistory();
 }
 
 async function remove({ name }) {
-  if (!(await confirmed(`Delete ${name}, with all it has learned?`, "Delete"))) return;
+  if (!(await confirmed(`Delete ${name}${isFleet() ? " for every robot" : ""}, with all it has learned?`, "Delete"))) return;
   await withoutPolling(() => request("DELETE", questionPath(name)));
   reorderTable();
 }

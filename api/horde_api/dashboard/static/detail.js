@@ -1,22 +1,28 @@
 // The chosen question: what it asks, and how well it is answered.
 
-import { go, onNavigate, selected } from "./address.js";
+import { go, onNavigate, onRobotChange, selected, view } from "./address.js";
 import { findQuestion } from "./api.js";
 import { History } from "./history.js";
 import { latest, onFrame, watch } from "./live.js";
 import { plotCurve, plotTrace } from "./plots.js";
 import { poll } from "./poll.js";
+import { chances } from "./returns.js";
 import { partsOf } from "./sensors.js";
 import { onConnect, session } from "./session.js";
+import { showCalibration } from "./shared/calibration.js";
 import { symbols, words } from "./shared/definition.js";
 import { byId, fill, gauge, show, term, withCode, write } from "./shared/dom.js";
 import { count, level, number, percent, score, scoreTone, tenths, title } from "./shared/format.js";
 import { showMembers } from "./shared/members.js";
+import { isGuess, showTrust } from "./shared/trust.js";
+import { isPooled, onPooling } from "./status.js";
 
 // The server says which measures there are. These are the ones not shown in the plain way.
 const FIRST = { prediction: null, score: null };
 const TITLES = { baseline_error: "Constant's error", hold_error: "“As it is” error", mspbe: "MSPBE" };
-const FORMATS = { score, coverage: percent, surprise: tenths };
+const FORMATS = { score, coverage: percent, imagined: percent, surprise: tenths };
+// A guess shows only these. Its errors are of the corner that was seen, and would reassure.
+const OF_A_GUESS = ["prediction", "support", "terminations", "skipped"];
 
 const cells = new Map();
 let history = null;
@@ -40,14 +46,14 @@ export async function withoutPolling(request) {
 }
 
 async function load() {
-  const name = selected();
+  const { question: name, robot } = view();
   if (paused) return;
   if (!name) return showNothing("No question is chosen.");
   const question = await findQuestion(name);
   if (!question) return showNothing(`There is no question named ${name}. It may have been deleted.`);
   const recent = history?.name === name ? history : (history = new History(name));
-  await recent.extend();
-  if (name === selected()) await showQuestion(question, recent);
+  if (!isPooled()) await recent.extend();
+  if (name === selected() && robot === view().robot) await showQuestion(question, recent);
 }
 
 function showNothing(reason) {
@@ -72,26 +78,20 @@ async function showQuestion(question, recent) {
   fill(byId("symbols"), symbols(question));
   showProgress(question);
   showInterval(question.low, question.high);
-  showMembers(question.members);
-  byId("off-policy").hidden = byId("following").hidden = question.policy == null;
-  await Promise.all([plotTrace(recent, question), plotCurve(recent.curve, question)]);
-}
-
-/** The score in words. Where there is none, the server's note usually says why. */
-function verdict({ status, score: ratio, error, baseline_error: constant, hold_error: hold, note }) {
-  const guess = hold !== null && hold < constant ? "“it stays as it is”" : "the best constant";
-  if (ratio !== null && ratio < 1) return `It beats both trivial guesses, of which the better is ${guess}.`;
-  if (ratio !== null) return `It does no better than ${guess}.`;
-  if (error !== null) return `No score: ${guess} has been a perfect guess.`;
-  return note || status === "backfilling" ? "" : "No score yet: too few returns have been seen.";
+  const isSound = !isGuess(question.trust);
+  showMembers(isSound ? question.members : null);
+  if (isPooled()) return;
+  showCalibration(isSound && chances(recent), `Over the last ${count(recent.step.length)} frames, and more while this stays open.`);
+  byId("curve-box").hidden = !isSound;
+  await Promise.all([plotTrace(recent, question), isSound && plotCurve(recent.curve, question)]);
 }
 
 function showInterval(low, high) {
   const share = shown.interval && level(shown.interval);
   const known = `${share} of the time, the return should lie between ${number(low)} and ${number(high)}.`;
   const unknown = `Its ${share} interval is not known: too few returns have been seen.`;
-  show(byId("interval"), share && (low == null ? unknown : known));
-  show(byId("interval-key"), share && `${share} interval`);
+  show(byId("interval"), share && !isGuess(shown.trust) ? (low == null ? unknown : known) : "");
+  write(byId("interval-key"), `${share} interval`);
 }
 
 function showProgress(question) {
@@ -99,9 +99,12 @@ function showProgress(question) {
   write(byId("status"), status);
   byId("status").dataset.status = status;
   write(byId("freeze"), status === "frozen" ? "Unfreeze" : "Freeze");
-  show(byId("verdict"), verdict(question));
+  showTrust(question.trust);
   show(byId("note"), question.note, withCode);
-  for (const [key, { cell, format }] of cells) write(cell, format(question[key]));
+  for (const [key, { cell, format }] of cells) {
+    write(cell, format(question[key]));
+    cell.parentNode.hidden = isGuess(question.trust) && !OF_A_GUESS.includes(key);
+  }
   cells.get("score").cell.dataset.tone = scoreTone(question.score);
   byId("backfill").hidden = !backfill;
   if (!backfill) return;
@@ -114,7 +117,7 @@ function showFrame({ predictions, low = {}, high = {}, q = {}, best }) {
   if (!shown || !Object.hasOwn(predictions, shown.name)) return;
   write(cells.get("prediction").cell, number(predictions[shown.name]));
   if (Object.hasOwn(low, shown.name)) showInterval(low[shown.name], high[shown.name]);
-  const values = Object.hasOwn(q, shown.name) && q[shown.name];
+  const values = predictions[shown.name] !== null && Object.hasOwn(q, shown.name) && q[shown.name];
   byId("values-box").hidden = !values;
   if (!values) return;
   const least = Math.min(0, ...Object.values(values));
@@ -141,6 +144,7 @@ function listMeasures() {
 }
 
 export function startDetail() {
+  onRobotChange(() => (shown = history = null));
   byId("back").addEventListener("click", () => go({ question: null }));
   onNavigate(() => {
     // Until the next one has come, the last one's buttons must not pass for its own.
@@ -149,5 +153,6 @@ export function startDetail() {
   });
   onFrame(showFrame);
   onConnect(forgetHistory);
+  onPooling(forgetHistory);
   onConnect(listMeasures);
 }

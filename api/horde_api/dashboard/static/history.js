@@ -1,9 +1,9 @@
 // A question's recent frames: what the server remembers, and what has arrived since.
 
-import { get, questionPath } from "./api.js";
+import { getOwn, questionPath } from "./api.js";
 
-const KEPT = 1200;
-const SERIES = ["step", "time", "arrived", "prediction", "low", "high", "reward", "gamma", "followed"];
+const KEPT = 12_000; // The plot shows a tenth at most. A chance is judged by all.
+const SERIES = ["step", "time", "arrived", "prediction", "low", "high", "reward", "gamma", "followed", "novelty"];
 
 export class History {
   constructor(name) {
@@ -13,7 +13,7 @@ export class History {
 
   async extend() {
     const after = this.step.at(-1);
-    const news = await get(`${questionPath(this.name)}/history`, { after });
+    const news = await getOwn(`${questionPath(this.name)}/history`, { after });
     // A return cannot be summed across frames that were missed.
     const joins = !news.step.length || news.step[0] === after + 1;
     for (const key of SERIES) this[key] = [...(joins ? this[key] : []), ...news[key]].slice(-KEPT);

@@ -1,7 +1,9 @@
 // One reader's socket, which carries the sensors and the predictions that are on the screen.
 
+import { onRobotChange, view } from "./address.js";
 import { openSocket } from "./api.js";
 import { connect, onConnect, session } from "./session.js";
+import { isPooled, onPooling } from "./status.js";
 
 const HZ = 10;
 const RETRY_MS = 2000;
@@ -30,10 +32,10 @@ function reopen() {
   if (old?.readyState === WebSocket.CONNECTING) old.onopen = () => old.close();
   else old?.close();
   socket = null;
-  if (!session.online) return;
+  if (!session.online || isPooled()) return;
 
   const match = watched.length ? watched : "";
-  const opened = openSocket("v1/watch", { match, hz: HZ, actions: true });
+  const opened = openSocket("v1/watch", { match, robot: view().robot, hz: HZ, actions: true });
   let retry = reopen;
   opened.onmessage = ({ data }) => {
     // If a socket that worked breaks, the server may be another by now, unnoticed by a hidden tab.
@@ -48,3 +50,9 @@ function reopen() {
 }
 
 onConnect(reopen);
+onPooling(reopen);
+onRobotChange(() => {
+  latest.frame = { predictions: {} };
+  for (const listener of listeners) listener(latest.frame);
+  reopen();
+});

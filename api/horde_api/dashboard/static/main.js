@@ -3,7 +3,9 @@ import { startArena } from "./arena.js";
 import { startAsking } from "./ask.js";
 import { startChanges } from "./changes.js";
 import { startDetail } from "./detail.js";
+import { startFleet } from "./fleet.js";
 import { startOverview } from "./overview.js";
+import { startRobot } from "./robot.js";
 import { startSearch } from "./search.js";
 import { startSensors } from "./sensors.js";
 import { connect } from "./session.js";
@@ -17,6 +19,8 @@ new ResizeObserver(([{ target }]) => {
 }).observe(document.querySelector("header"));
 
 startStatus();
+startRobot();
+startFleet();
 startVerdict();
 startAlarms();
 startOverview();

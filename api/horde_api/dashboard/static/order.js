@@ -10,8 +10,8 @@ export class Order {
   names = [];
   total = Infinity;
 
-  constructor({ search, only, sort }) {
-    this.#query = { [/[*?]/.test(search) ? "match" : "search"]: search?.trim(), only, sort };
+  constructor({ robot, search, only, sort }) {
+    this.#query = { [/[*?]/.test(search) ? "match" : "search"]: search?.trim(), robot, only, sort };
   }
 
   /** Fetch until there are so many names, or all. */

@@ -2,8 +2,9 @@
 
 import { returns } from "./returns.js";
 import { session } from "./session.js";
-import { byId, colour } from "./shared/dom.js";
-import { axis, band, draw, line, lonePoints } from "./shared/plot.js";
+import { byId, colour, write } from "./shared/dom.js";
+import { axis, band, draw, line, lonePoints, novelShade, shade, shadeAxis } from "./shared/plot.js";
+import { isGuess } from "./shared/trust.js";
 import { longestWait } from "./status.js";
 
 /** How many times its usual span the plot may widen to, to show a pause and what came before. */
@@ -27,51 +28,52 @@ function timeline({ time, arrived }, period) {
   return { x: broken(seconds, (before) => before + period), pauses, broken };
 }
 
-function followedBand(x, followed) {
-  return {
-    name: "Following π",
-    x,
-    y: followed.map((share) => share ?? 0),
-    yaxis: "y3",
-    mode: "lines",
-    line: { width: 0, shape: "vh" },
-    fill: "tozeroy",
-    fillcolor: `${colour("good")}22`,
-    hoverinfo: "skip",
-  };
-}
-
-function whyNoTrace({ step, prediction }, { status }) {
+function whyNoTrace({ step, prediction }, { status, trust }) {
   if (status === "backfilling") return "Its answers will be plotted once it has learned from the past.";
   if (!step.length) return "No frame has come since this question was asked, or the server started.";
-  if (prediction.some((value) => value != null)) return null;
+  if (isGuess(trust) || prediction.some((value) => value != null)) return null;
   return status === "diverged" ? "It has diverged, and gives no answer." : "It has no answer to plot yet.";
+}
+
+/** An average is paid its signal times 1 − d. Where that can be undone, the signal is plotted. */
+function payments({ reward, followed }, { average, discount, outcome }) {
+  const isSignal = average && typeof discount === "number" && !outcome;
+  const paid = reward.map((value, i) => (followed[i] == null ? null : value / (isSignal ? 1 - discount : 1)));
+  return { paid, isSignal, label: isSignal ? "Signal" : average ? "Reward: the signal times 1 − d" : "Reward" };
 }
 
 export function plotTrace(all, question) {
   const [frames, period] = [framesShown(question), 1 / session.spec.rate_hz];
   const history = all.last(frames);
   const { x, pauses, broken } = timeline(history, period);
-  const { seen, completed } = returns(history);
-  const reward = history.reward.map((value, i) => (history.followed[i] == null ? null : value));
+  const { observed, completed } = returns(history);
+  const { paid, isSignal, label } = payments(history, question);
+  const isWhatIf = question.policy != null;
+  // What it said before it was found to have no answer meant nothing.
+  const hasAnswer = !(isGuess(question.trust) && question.prediction === null);
+  const hasStrip = hasAnswer && !(isWhatIf && isSignal);
   const prediction = broken(history.prediction);
-  const traces = [
-    line("Prediction", x, prediction, "prediction", { width: 2.5 }, lonePoints(prediction, "prediction")),
-    line("Return", x, broken(seen), "return", {}, lonePoints(broken(seen), "return")),
-    line("Return, partly predicted", x, broken(completed), "return", { width: 1.2, dash: "dot" }),
-    line("Reward", x, broken(reward), "reward", { width: 1.5, shape: "vh" }, { yaxis: "y2" }),
-  ];
-  if (question.interval) traces.push(band("Interval", x, broken(history.low), broken(history.high), "prediction"));
-  const followed = history.followed.map((share, i) => (pauses[i - 1] ? 0 : share));
-  if (question.policy != null) traces.push(followedBand(x, broken(followed)));
+  const followed = broken(history.followed.map((share, i) => (pauses[i - 1] ? 0 : share)));
+  const keyed = {
+    reward: [line(label, x, broken(paid), "reward", { width: 1.5, shape: "vh" }, { yaxis: hasStrip ? "y2" : "y" })],
+    prediction: hasAnswer && [line("Prediction", x, prediction, "prediction", { width: 2.5 }, lonePoints(prediction, "prediction"))],
+    return: hasAnswer && [line("Return", x, broken(observed), "return", {}, lonePoints(broken(observed), "return"))],
+    completed: hasAnswer && [line("Return, partly predicted", x, broken(completed), "return", { width: 1.2, dash: "dot" })],
+    interval: hasAnswer && Boolean(question.interval) && [band("Interval", x, broken(history.low), broken(history.high), "prediction")],
+    following: isWhatIf && [shade("Following π", x, followed, { fillcolor: `${colour("good")}22` })],
+    novel: novelShade(x, broken(history.novelty)),
+  };
+  write(byId("reward-key"), label);
+  for (const [key, traces] of Object.entries(keyed)) byId(`${key}-key`).hidden = !traces.length;
+  byId("off-policy").hidden = !(isWhatIf && hasAnswer);
   const start = x.find((second) => second >= -WIDEST * frames * period);
   const axes = {
-    xaxis: axis({ anchor: "y2", ticksuffix: " s", range: [Math.min(start, -1), 0] }),
-    yaxis: axis({ domain: [0.26, 1] }),
+    xaxis: axis({ anchor: hasStrip ? "y2" : "y", ticksuffix: " s", range: [Math.min(start, -1), 0] }),
+    yaxis: axis({ domain: [hasStrip ? 0.26 : 0, 1] }),
     yaxis2: axis({ domain: [0, 0.19], nticks: 3, rangemode: "tozero" }),
-    yaxis3: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+    yaxis3: shadeAxis(),
   };
-  return draw(byId("trace"), traces, axes, whyNoTrace(history, question));
+  return draw(byId("trace"), Object.values(keyed).filter(Boolean).flat(), axes, whyNoTrace(history, question));
 }
 
 export function plotCurve({ step, score }, question) {

@@ -2,6 +2,7 @@
 
 import { go, onNavigate, view } from "./address.js";
 import { byId } from "./shared/dom.js";
+import { isPooled, onPooling } from "./status.js";
 import { firstName, refreshTable } from "./table.js";
 
 const TYPING_MS = 200;
@@ -28,7 +29,7 @@ async function leaveSearch(event) {
 function focusSearch(event) {
   if (event.key !== "/" || event.target.closest("input, dialog")) return;
   event.preventDefault();
-  byId("search").select();
+  byId(isPooled() ? "robots-search" : "search").select();
 }
 
 function follow() {
@@ -38,6 +39,7 @@ function follow() {
 }
 
 export function startSearch() {
+  onPooling(() => (byId("search").placeholder = isPooled() ? "Search names" : "Search names ( / )"));
   byId("search").addEventListener("input", () => {
     clearTimeout(typing);
     typing = setTimeout(search, TYPING_MS);

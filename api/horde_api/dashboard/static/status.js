@@ -1,6 +1,8 @@
 // The server's status, and how old all that the page shows is.
 
-import { get } from "./api.js";
+import { go, nameOf, onRobotChange, view } from "./address.js";
+import { getOwn } from "./api.js";
+import { notify } from "./notice.js";
 import { poll } from "./poll.js";
 import { announce, session } from "./session.js";
 import { duration } from "./shared/format.js";
@@ -20,6 +22,22 @@ export const onStatus = (listener) => listeners.push(listener);
 /** For how many seconds a robot of this rate may send nothing before it counts as silent. */
 export const longestWait = () => Math.max(PATIENCE_SECONDS, 3 / session.spec.rate_hz);
 
+export const isFleet = () => status?.robots > 1;
+
+/** Whether the page is about a whole fleet. It then shows no answers, which are each robot's own. */
+export const isPooled = () => view().robot === null && isFleet();
+
+const poolingListeners = [];
+
+/** Call `listener` when `isPooled` has changed. */
+export const onPooling = (listener) => poolingListeners.push(listener);
+
+function showPooling() {
+  if (document.body.classList.contains("pooled") === isPooled()) return;
+  document.body.classList.toggle("pooled");
+  for (const listener of poolingListeners) listener();
+}
+
 const isFresh = () => status.frame_age !== null && status.frame_age < longestWait();
 
 function showAge() {
@@ -35,14 +53,26 @@ function showAge() {
 }
 
 async function load() {
+  const { robot } = view();
   askedAt = now();
-  status = await get("v1/status").finally(() => (askedAt = null));
+  try {
+    status = await getOwn("v1/status");
+  } catch (error) {
+    if (error.status !== 404 || robot !== view().robot) throw error;
+    notify(`There is no robot named ${nameOf(robot)}. It may have been removed.`);
+    return go({ robot: null }, { replace: true });
+  } finally {
+    askedAt = null;
+  }
   answeredAt = now();
+  if (robot !== view().robot) return;
   showAge();
+  showPooling();
   for (const listener of listeners) listener(status, isFresh());
 }
 
 export function startStatus() {
-  poll(load, 1000);
+  onRobotChange(showPooling);
+  onRobotChange(poll(load, 1000));
   setInterval(() => askedAt !== null && showAge(), 500);
 }

@@ -1,16 +1,17 @@
 // One page of the questions. The server searches and sorts, so their number costs the page nothing.
 
 import { go, onNavigate, selected, view } from "./address.js";
-import { get, Refusal } from "./api.js";
+import { getOwn, Refusal } from "./api.js";
+import { arrowKeys, askedPage, CAN_HOVER, heading, markSort, PAGE, pager, pageWithin, placeRows, rangeOf } from "./listing.js";
 import { onFrame, watch } from "./live.js";
 import { Order } from "./order.js";
 import { poll } from "./poll.js";
 import { byId, element, show, write } from "./shared/dom.js";
-import { count, number, score, scoreTone, shortCount, tenths } from "./shared/format.js";
+import { number, score, scoreTone, shortCount, tenths } from "./shared/format.js";
+import { isGuess } from "./shared/trust.js";
 
-const PAGE = 25;
+const PARTS = { sort: "sort", page: "page" };
 const IDLE_MS = 10_000;
-const CAN_HOVER = matchMedia("(hover: hover)");
 const ONE_COLUMN = matchMedia("(max-width: 899px)");
 const COLUMNS = [
   { key: "prediction", title: "Prediction", format: number },
@@ -35,13 +36,13 @@ export function reorderTable() {
 /** The button of the first row, if there is one. */
 export const firstName = () => byId("rows").querySelector("button");
 
-const pageNumber = () => Math.max(parseInt(view().page) || 1, 1);
+const showPosition = pager(PARTS, "previous", "next");
 
 function isInUse() {
   const table = byId("rows");
   const isPointedAt = CAN_HOVER.matches && byId("list").matches(":hover");
   const isRecent = performance.now() - touchedAt < IDLE_MS;
-  return rows.size && (pageNumber() > 1 || isPointedAt || isRecent || table.querySelector(":focus-visible"));
+  return rows.size && (askedPage(PARTS) > 1 || isPointedAt || isRecent || table.querySelector(":focus-visible"));
 }
 
 async function load() {
@@ -54,20 +55,17 @@ async function load() {
   }
   if (mustReorder || !order?.asksTheSameAs(fresh) || !isInUse()) order = fresh;
   mustReorder = false;
-  await order.reach(pageNumber() * PAGE);
-  const page = Math.max(Math.min(pageNumber(), Math.ceil(order.total / PAGE)), 1);
+  await order.reach(askedPage(PARTS) * PAGE);
+  const page = pageWithin(PARTS, order.total);
   let names = order.names.slice((page - 1) * PAGE, page * PAGE);
   const query = { match: names, sort: view().sort };
-  const { questions } = names.length ? await get("v1/questions", query) : { questions: [] };
+  const { questions } = names.length ? await getOwn("v1/questions", query) : { questions: [] };
   if (address !== location.hash) return;
   if (order === fresh) names = fresh.settle((page - 1) * PAGE, names, questions);
 
-  const range = `${count((page - 1) * PAGE + 1)}–${count((page - 1) * PAGE + names.length)}`;
-  showPage(names, questions, names.length ? `${range} of ${count(order.total)}` : whyEmpty());
-  byId("previous").ariaDisabled = String(page === 1);
-  byId("next").ariaDisabled = String(page * PAGE >= order.total);
+  showPage(names, questions, names.length ? rangeOf(page, names.length, order.total) : whyEmpty());
+  showPosition(page, order.total);
   byId("reorder").classList.toggle("unseen", order.beginsAs(fresh));
-  if (page !== pageNumber()) go({ page: page > 1 && page }, { replace: true });
   if (!selected() && names.length && !ONE_COLUMN.matches) go({ question: names[0] }, { replace: true });
 }
 
@@ -96,27 +94,18 @@ function showPage(names, questions, position) {
     status.dataset.status = question.status;
     show(status, question.status === "learning" ? "" : question.status);
     COLUMNS.forEach(({ key, format }, i) => write(cells[i], format(question[key])));
-    cells[1].dataset.tone = scoreTone(question.score);
+    cells[1].dataset.tone = isGuess(question.trust) ? "bad" : scoreTone(question.score);
+    if (isGuess(question.trust)) ["guess", "–"].forEach((text, i) => write(cells[1 + i], text));
   }
-  const body = byId("rows");
-  const wanted = [...rows.values()].map(({ row }) => row);
-  if (wanted.length !== body.rows.length || wanted.some((row, i) => row !== body.rows[i])) {
-    const focused = document.activeElement;
-    body.replaceChildren(...wanted);
-    focused.focus({ preventScroll: true });
-  }
+  placeRows(byId("rows"), [...rows.values()].map(({ row }) => row));
   write(byId("count"), position);
   watch("table", names);
   markView();
 }
 
 function markView() {
-  const { question, sort } = view();
-  for (const [name, { row }] of rows) row.ariaCurrent = String(name === question);
-  for (const cell of byId("columns").cells) {
-    const key = cell.dataset.column;
-    cell.ariaSort = sort === key ? "ascending" : sort === `-${key}` ? "descending" : null;
-  }
+  for (const [name, { row }] of rows) row.ariaCurrent = String(name === selected());
+  markSort(PARTS, byId("columns"));
 }
 
 /** In one column, the list and a question take turns on the screen. */
@@ -128,36 +117,13 @@ function scrollToView({ oldURL }) {
   touchedAt = performance.now();
 }
 
-/** A column's heading goes through `orders` and then back to the order of registration. */
-function heading(key, title, orders) {
-  const button = element("button", {}, title);
-  button.addEventListener("click", () => go({ sort: orders[orders.indexOf(view().sort) + 1], page: null }));
-  return element("th", { scope: "col", "data-column": key }, button);
-}
-
-function moveFocus(event) {
-  const row = event.target.closest("tr");
-  const above = row.previousSibling?.querySelector("button") ?? byId("search");
-  const next = { ArrowDown: row.nextSibling?.querySelector("button"), ArrowUp: above }[event.key];
-  if (!next) return;
-  event.preventDefault();
-  next.focus();
-}
-
 export function startTable() {
   byId("columns").append(
-    heading("name", "Name", ["name", "-name"]),
-    ...COLUMNS.map(({ key, title }) => heading(key, title, [`-${key}`, key])),
+    heading(PARTS, "name", "Name", ["name", "-name"]),
+    ...COLUMNS.map(({ key, title }) => heading(PARTS, key, title, [`-${key}`, key])),
   );
-  for (const [id, by] of [["previous", -1], ["next", 1]]) {
-    byId(id).addEventListener("click", () => {
-      const page = pageNumber() + by;
-      // Not `disabled`, which would drop the keyboard's focus at the last page.
-      if (byId(id).ariaDisabled !== "true") go({ page: page > 1 && page });
-    });
-  }
   byId("reorder").addEventListener("click", reorderTable);
-  byId("rows").addEventListener("keydown", moveFocus);
+  arrowKeys(byId("rows"), byId("search"));
   for (const use of ["pointerdown", "pointerleave", "keydown"]) {
     byId("list").addEventListener(use, () => (touchedAt = performance.now()));
   }

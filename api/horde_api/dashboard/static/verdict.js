@@ -1,9 +1,10 @@
 // The verdict of a server with `--normal`, in the header, where it is always in view.
 
-import { markTitle } from "./address.js";
+import { markTitle, nameOf } from "./address.js";
+import { onRobots } from "./fleet.js";
 import { byId, show } from "./shared/dom.js";
 import { plural, score } from "./shared/format.js";
-import { onStatus } from "./status.js";
+import { isPooled, onStatus } from "./status.js";
 
 function inWords({ anomaly, alarm, alarms, blame, symptom, news, step }) {
   if (anomaly === undefined) return null;
@@ -14,13 +15,26 @@ function inWords({ anomaly, alarm, alarms, blame, symptom, news, step }) {
   return ["No alarm", `anomaly ${score(anomaly)}`, news, before].filter(Boolean).join(" · ");
 }
 
+function ofFleet(robots) {
+  const raised = robots.filter(({ alarm }) => alarm);
+  if (raised.length === 1) return `Alarm: ${nameOf(raised[0].name)} (${raised[0].blame ?? "silent"})`;
+  if (raised.length) return `${plural(raised.length, "robot")} in alarm`;
+  return robots.some(({ anomaly }) => anomaly !== null) ? "No alarm" : null;
+}
+
+function showVerdict(words, isRaised) {
+  show(byId("alarm"), words);
+  byId("alarm").classList.toggle("raised", isRaised);
+  // An alarm is not dimmed when its robot falls silent, but "no alarm" is then old news.
+  byId("alarm").classList.toggle("live", !isRaised);
+  markTitle(isRaised ? "Alarm" : null);
+}
+
 export function startVerdict() {
+  onRobots((robots) => isPooled() && showVerdict(ofFleet(robots), robots.some(({ alarm }) => alarm)));
   onStatus((status) => {
-    show(byId("alarm"), inWords(status));
-    byId("alarm").classList.toggle("raised", Boolean(status.alarm));
-    // An alarm is not dimmed when its robot falls silent, but "no alarm" is then old news.
-    byId("alarm").classList.toggle("live", !status.alarm);
-    markTitle(status.alarm ? "Alarm" : null);
+    if (isPooled()) return;
+    showVerdict(inWords(status), Boolean(status.alarm));
     for (const row of byId("sensors").children) {
       const names = [row.dataset.sensor, row.firstChild.textContent];
       row.classList.toggle("blamed", Boolean(status.alarm) && names.includes(status.blame));

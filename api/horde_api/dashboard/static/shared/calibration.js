@@ -8,7 +8,9 @@ const [LEAST_FRAMES, LEAST_SEEN] = [10, 0.5];
 /** Neighbouring frames share their outcome, so the evidence is weighed by stretches of them. */
 const STRETCHES = 24;
 const SURE = 2.5; // Standard errors.
-const NEAR = 0.07;
+
+/** Within 8 points of an even chance, but within 2 of a rare event's. */
+const isNear = (said, happened) => Math.abs(said - happened) < Math.max(0.02, 0.16 * Math.sqrt(said * (1 - said)));
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 
@@ -36,7 +38,7 @@ export function calibration({ prediction, completed, seen }) {
     const [said, happened] = [total, total + sum(errors)].map((each) => within(each / weight));
     const isSure = Math.abs(sum(errors)) > SURE * Math.hypot(...errors);
     const off = isSure ? `too ${said > happened ? "high" : "low"}` : "too few to tell";
-    return { said, happened, verdict: Math.abs(said - happened) < NEAR ? "about right" : off };
+    return { said, happened, verdict: isNear(said, happened) ? "about right" : off };
   });
 }
 
