@@ -64,7 +64,7 @@ def alarm(page, model):
     ):
         client.add(FLOW_SOON)
         robot.feed(frames[:3120])
-        page.set_viewport_size({"width": 1280, "height": 900})
+        page.set_viewport_size({"width": 1280, "height": 1000})
         page.goto(f"{client.url}/#question=flow_soon&sort=score", wait_until="commit")
         for frame in frames[3120:]:
             robot.send(frame["obs"])
@@ -85,8 +85,8 @@ def fleet(page, model):
         Client(server.url) as client,
     ):
         page.set_viewport_size({"width": 1440, "height": 800})
-        page.goto(client.url, wait_until="commit")
-        for start, end in pairwise([0, *range(300, 401, 5)]):
+        page.goto(f"{client.url}/#question=flow@0.5s", wait_until="commit")
+        for start, end in pairwise([*range(0, 300, 20), *range(300, 401, 5)]):
             turn = ((name, obs) for name, own in pumps.items() for obs in own[start:end])
             client.feed([{"robot": name, "obs": obs} for name, obs in turn])
             time.sleep(0.5)
