@@ -115,7 +115,7 @@ def _support_notes(answers: list[Answer]) -> list[str]:
     if not guesses:
         return []
     return [
-        f"what-ifs with no support: {len(guesses):,}, such as {guesses[0].name}. "
+        f"answers that are only guesses: {len(guesses):,}, such as {guesses[0].name}. "
         f"{guesses[0].fields['note']}"
     ]
 

@@ -20,8 +20,8 @@ def _padded(number: re.Match[str]) -> str:
 class Roster:
     """It never changes: a new one takes its place, so replies may be read at leisure.
 
-    `serials` rise, and are never used again. `valued` marks the questions with action values, and
-    `banded` those with an interval.
+    `serials` rise, and are never used again. `valued` marks the questions with action values,
+    `banded` those with an interval, and `ending` those with a termination.
     """
 
     def __init__(
@@ -30,16 +30,18 @@ class Roster:
         serials: NDArray[np.int64],
         valued: NDArray[np.bool_],
         banded: NDArray[np.bool_],
+        ending: NDArray[np.bool_],
     ) -> None:
         self.names = names
         self.serials = serials
         self.valued = valued
         self.banded = banded
+        self.ending = ending
         self.bands = int(np.count_nonzero(banded))
 
     @staticmethod
     def empty() -> "Roster":
-        return Roster((), np.empty(0, np.int64), np.empty(0, bool), np.empty(0, bool))
+        return Roster((), np.empty(0, np.int64), *np.empty((3, 0), bool))
 
     def plus(self, questions: Sequence[Question], serials: Iterable[int]) -> "Roster":
         valued = np.array([question.has_action_values for question in questions], bool)
@@ -48,17 +50,22 @@ class Roster:
             np.append(self.serials, np.fromiter(serials, np.int64)),
             np.append(self.valued, valued),
             np.append(self.banded, _banded(questions)),
+            np.append(
+                self.ending, np.array([each.termination.constant != 0 for each in questions], bool)
+            ),
         )
 
     def minus(self, serials: Sequence[int]) -> "Roster":
         kept = ~np.isin(self.serials, serials)
         names = tuple(compress(self.names, kept.tobytes()))
-        return Roster(names, self.serials[kept], self.valued[kept], self.banded[kept])
+        return Roster(
+            names, self.serials[kept], self.valued[kept], self.banded[kept], self.ending[kept]
+        )
 
     def changed(self, questions: Sequence[Question]) -> "Roster":
         banded = self.banded.copy()
         banded[[self.positions[question.name] for question in questions]] = _banded(questions)
-        return Roster(self.names, self.serials, self.valued, banded)
+        return Roster(self.names, self.serials, self.valued, banded, self.ending)
 
     @cached_property
     def positions(self) -> dict[str, int]:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from horde.learners.ledger.notes import MOSTLY_IMAGINED, PARTLY_IMAGINED
 
 CLEAR_GAIN = 0.95  # A score from this up to 1 is too near the trivial guess to count.
@@ -33,6 +36,14 @@ def why_a_guess(state: Mapping[str, Any]) -> str | None:
     if imagined is None and state["policy"] is not None and state["support"] == 0:
         return "the robot has never done what it asks about"
     return None
+
+
+def guesses(
+    imagined: NDArray[Any], support: NDArray[Any], unended: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """As `why_a_guess` for all questions at once, as far as their measures tell without a note."""
+    found: NDArray[np.bool_] = (imagined >= MOSTLY_IMAGINED) | unended | (support == 0)
+    return found
 
 
 def trust(state: Mapping[str, Any]) -> Trust:

@@ -21,13 +21,13 @@ from horde.learners.protocol import (
 )
 from horde.questions.predictions import plain
 from horde.questions.registry import listing
+from horde.questions.trust import guesses, trust
 from horde.runtime.pooling import pooled
 from horde.runtime.registrar import Registrar
 from horde.runtime.robots import Account, Robots
 
 OWN_POLICY = 0.9  # The share of transitions in which the robot came near a policy's action.
 SORT_KEYS = ("name", "status", *ESTIMATES, *COUNTS)
-_GROUPED_BY = ("status", "score", "support", "skipped")
 _FIXED = (
     "The robot's command of {} is a fixed function of its state, so what another value would do "
     "is only a guess; add some noise to its commands."
@@ -81,7 +81,8 @@ class Scores:
         for name in names:
             state = states.get(name) or self._describe_backfilling(name)
             del state["updates"]
-            described.append(self._registry[name].fields() | state)
+            state = self._registry[name].fields() | state
+            described.append(state | {"trust": trust(state)._asdict()})
         return described
 
     def _pool(self, states: Mapping[str, dict[str, Any]]) -> None:
@@ -122,14 +123,26 @@ class Scores:
             measures = self._with_true_support(robot, self._robots.measures(robot))
         return [measures[field] for field in fields]
 
+    def _grouped_by(self, robot: Account | None) -> list[NDArray[Any]]:
+        """Return the status, score, support and skips. A guess counts as having no score."""
+        fields = "status", "score", "support", "skipped", "imagined", "terminations"
+        status, score, support, skipped, imagined, terminations = self._measures(robot, *fields)
+        unended = self._registry.roster.ending & (terminations == 0)
+        return [
+            status,
+            np.where(guesses(imagined, support, unended), np.nan, score),
+            support,
+            skipped,
+        ]
+
     def in_group(self, robot: Account | None, group: str) -> NDArray[np.bool_]:
         """Tell which questions are among those that `summary` counts under this name."""
         if group not in GROUPS:
             raise InvalidInput(f"only: got {group!r:.80}; use one of {', '.join(GROUPS)}")
-        return _groups(*self._measures(robot, *_GROUPED_BY))[group]
+        return _groups(*self._grouped_by(robot))[group]
 
     def summary(self, robot: Account | None) -> dict[str, int]:
-        *_, skipped = measures = self._measures(robot, *_GROUPED_BY)
+        *_, skipped = measures = self._grouped_by(robot)
         counts = {name: int(np.count_nonzero(each)) for name, each in _groups(*measures).items()}
         return counts | {"skipped_transitions": int(np.nansum(skipped))}
 

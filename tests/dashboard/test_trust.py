@@ -16,6 +16,28 @@ def ask(server, **question):
     server.http.post("/v1/questions", json=question).raise_for_status()
 
 
+def test_a_question_opens_with_whether_to_believe_it_and_a_guess_is_not_counted(page, server):
+    server.http.delete("/v1/questions/going").raise_for_status()
+    ask(server, name="endless", reward="heat", discount=0.5, termination="heat > 5", interval=0.9)
+    ask(server, name="staying", reward="heat", discount=0.5, policy="stay")
+    feed(server, [frames(1, heat=t % 2)[0] for t in range(1500)])
+    assert server.http.get("/v1/questions/endless").json()["score"] < 1
+    visit(page, server, "warm")
+    expect(page.locator("#trust")).to_contain_text("Checked against what happened: it has")
+    expect(tile(page, "Beat both guesses")).to_have_text("1")
+    expect(page.locator("#rows [data-column=score]").nth(1)).to_have_text("guess")
+    visit(page, server, "endless")
+    expect(page.locator("#trust")).to_contain_text("Only a guess: the end that it waits for")
+    for figure in measure(page, "score"), measure(page, "error"), page.locator("#interval"):
+        expect(figure).to_be_hidden()
+    visit(page, server, "staying")
+    expect(page.locator("#trust")).to_contain_text("It has no answer")
+    page.wait_for_function(
+        "() => !document.getElementById('trace').data?.some(x => x.name === 'Prediction')"
+    )
+    assert plotted(page)["Reward"][-2:] == [0, 1]
+
+
 def test_a_chance_is_held_against_what_came_true(page, server):
     ask(server, name="hot", reward="heat > 0.7", discount=0, alpha=1e-9)
     heat = np.random.default_rng(0).random(400)

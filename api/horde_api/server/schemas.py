@@ -61,6 +61,7 @@ _STATE = {
     "name": FIELDS["name"],
     "status": {"enum": [*STATUSES, "backfilling"]},
     "note": optional("string", "Why the answer may not be trusted."),
+    "trust": record({"kind": of("string"), "sentence": of("string", "Whether to believe it.")}),
     **{name: optional("number", meaning) for name, meaning in BOUNDS.items()},
     "backfill": record({"done": of("integer"), "total": of("integer")}),
 }
