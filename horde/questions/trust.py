@@ -6,16 +6,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from horde.learners.ledger import notes
 from horde.learners.ledger.notes import MOSTLY_IMAGINED, PARTLY_IMAGINED
 
 CLEAR_GAIN = 0.95  # A score from this up to 1 is too near the trivial guess to count.
 
 # Only the learner can tell these, and says them in the note.
 _REASONS = {
-    "fixed function of its state": "the robot has never varied its commands to see what others do",
-    "never terminated": "the end that it waits for has never come",
-    "two halves of the memory": "two halves of the robot's memory disagree about it",
-    "mostly extrapolated": "the robot has hardly ever done what it asks about",
+    notes.FIXED_COMMAND: "the robot has never varied its commands to see what others do",
+    notes.NEVER_ENDED: "the end that it waits for has never come",
+    notes.HALVES_DISAGREE: "two halves of the robot's memory disagree about it",
+    notes.EXTRAPOLATED: "the robot has hardly ever done what it asks about",
 }
 
 

@@ -567,6 +567,9 @@ class Horde:
         own, store, study = self._robots.find(robot), self._store, self._learner.study(ASK)
         sequencer = self._robots.sequencer(own)
         counted = list(self._streams.robots.values()) if robot is None else [sequencer]
+        resets: Counter[str] = Counter()
+        for each in counted:
+            resets.update(each.position.resets)
         of_robots = self._robots.notes(self._measured(robot), study["odd"])
         notes = [self.failure(), study["failure"], *of_robots, *(store.notes() if store else ())]
         return {
@@ -575,7 +578,7 @@ class Horde:
             "robots": len(self._robots),
             "questions": len(self._registry.questions),
             "backfilling": len(self._backfill),
-            "resets": dict(sum((Counter(each.position.resets) for each in counted), Counter())),
+            "resets": dict(resets),
             "resent": sum(each.resent for each in counted),
             "rate_hz": self._spec.rate_hz,
             "measured_rate_hz": sequencer.measured_rate_hz(),

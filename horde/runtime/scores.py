@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.errors import InvalidInput
+from horde.learners.ledger.notes import FIXED_COMMAND
 from horde.learners.protocol import (
     BOUNDS,
     COUNTS,
@@ -29,7 +30,7 @@ from horde.runtime.robots import Account, Robots
 OWN_POLICY = 0.9  # The share of transitions in which the robot came near a policy's action.
 SORT_KEYS = ("name", "status", *ESTIMATES, *COUNTS)
 _FIXED = (
-    "The robot's command of {} is a fixed function of its state, so what another value would do "
+    f"The robot's command of {{}} {FIXED_COMMAND}, so what another value would do "
     "is only a guess; add some noise to its commands."
 )
 

@@ -48,7 +48,7 @@ def _mean(x: Doubles) -> Doubles:
 def odd_stretches(stretches: Sequence[Doubles], streams: Sequence[int], ranges: Doubles) -> Flags:
     """A stretch has a row for each frame: readings with `ranges`, and the action that led there."""
     _, robot, counts = np.unique(streams, return_inverse=True, return_counts=True)
-    level, deviation, jump = np.moveaxis([_traits(each) for each in stretches], 1, 0)
+    level, deviation, jump = np.stack([_traits(each) for each in stretches], axis=1)
     by_robot = partial(_means_by, robot, counts)
     levels = by_robot(level)
     deviations = by_robot(deviation + np.abs(level - levels[robot]))

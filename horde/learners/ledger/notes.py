@@ -35,6 +35,11 @@ _ENDLESS = (
 )
 # An answer is partly imagined from the first share on, and a guess from the second.
 PARTLY_IMAGINED, MOSTLY_IMAGINED = 0.1, 0.5
+# A note with any of these words marks a guess, here and for `questions.trust`.
+NEVER_ENDED = "It has never terminated under its policy, so the answer is only a guess."
+HALVES_DISAGREE = "A guess: two halves of the memory disagree about it."
+EXTRAPOLATED = "so the answer is mostly extrapolated."
+FIXED_COMMAND = "is a fixed function of its state"
 _FLAT = 0.1  # An answer ignores the sensors if it varies by less than this share of its error.
 _STATUS_NOTES = {
     "cautious": "The answer grew past any possible return, so it now learns slowly and safely.",
@@ -73,11 +78,10 @@ def _notes(question: Question, measures: Mapping[str, float]) -> Iterator[str]:
     elif question.steering and measures["support"] < _SELDOM * measures["updates"]:
         yield (
             "Little support: the robot came near the policy's action in only "
-            f"{measures['support']:,} of {measures['updates']:,} transitions, "
-            "so the answer is mostly extrapolated."
+            f"{measures['support']:,} of {measures['updates']:,} transitions, {EXTRAPOLATED}"
         )
     elif measures["terminations"] == 0 and question.termination.constant != 0:
-        yield "It has never terminated under its policy, so the answer is only a guess."
+        yield NEVER_ENDED
     elif _is_endless(measures):
         yield _ENDLESS.format(measures["endless"])
     elif measures["coverage"] < LEAST_COVERAGE:
@@ -115,7 +119,7 @@ def _notes_of_study(question: Question, measures: Mapping[str, float]) -> Iterat
     imagined, variation = measures["imagined"], measures["variation"]
     remedy = "Let the robot follow the policy for a few moments now and then, where that is safe."
     if not measures["ended"] and question.termination.constant != 0:
-        yield f"It has never terminated under its policy, so the answer is only a guess. {remedy}"
+        yield f"{NEVER_ENDED} {remedy}"
     elif question.discount.constant == 1 and _is_endless(measures):
         yield _ENDLESS.format(measures["endless"])
     elif imagined >= MOSTLY_IMAGINED:
@@ -124,7 +128,7 @@ def _notes_of_study(question: Question, measures: Mapping[str, float]) -> Iterat
             f"acted so, and rests on a model of the world. {remedy}"
         )
     elif measures["unknown"] > variation > _FLAT * measures["doubt"]:
-        yield "A guess: two halves of the memory disagree about it. It needs more frames."
+        yield f"{HALVES_DISAGREE} It needs more frames."
     elif imagined >= PARTLY_IMAGINED:
         yield (
             f"Partly imagined: {imagined:.0%} of its return lies where the robot has not been, or "
