@@ -227,7 +227,7 @@ def _examine(
     news = -1
     if noise > 1.0 or (is_outside and is_explained):
         news = 1
-    elif is_outside or abs(signals[RELATION, 1]) > limits.tolerances[c, RELATION, 1]:
+    elif is_outside or abs(signals[RELATION, 1]) > tolerances[RELATION] + slack:
         news = 0
 
     if limits.is_excusable[c]:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,15 +22,20 @@ from horde.alarms.normal import Normal
 from horde.alarms.sample import StreamSample, gap_before, time_after
 from horde.alarms.scoring import NEWS
 from horde.errors import InvalidInput
+from horde.logs.bags.bag import Bag
+from horde.logs.draft.robots import survey_by_robot
 from horde.logs.fields import OTHER
+from horde.logs.formats import open_recordings
 from horde.logs.frames import Frames
-from horde.logs.recording import Recording, some
+from horde.logs.recording import Names, Recording, some
+from horde.logs.section import parse_section
 from horde.spec import Spec
 from horde.stream.frames import Frame, FrameChecker, Robot
 from horde.stream.streams import Streams
 
 _BATCH = 512
 _POINTS = 2000
+_READING = ("missing", "decimal", "date_format")
 _LEAST_NEWS = 0.02  # Of the frames, for a note.
 _NEWS_IN_WORDS = ("drifted slowly from normal", "showed a new task, and still went as predicted")
 
@@ -70,6 +76,23 @@ def for_detection(spec: Spec, actions: bool = True) -> Spec:
     log = spec.log | {"prob": None} | ({} if actions else {"action": None})
     known = (*spec.actions, OTHER) if spec.actions else ()
     return replace(spec, sensors=sensors, actions=known, log=log, questions=[])
+
+
+def with_robots_of(paths: Sequence[Path], spec: Spec) -> Spec:
+    """Return the spec with these recordings' own column of robots, or with none.
+
+    Normal running may be one machine's and they a fleet's, or the other way round.
+    """
+    log = {key: entry for key, entry in spec.log.items() if key != "robot"}
+    section = parse_section({key: log[key] for key in _READING if key in log}, ())
+    tables = open_recordings(paths, section, spec.rate_hz)
+    usual = spec.log.get("robot")
+    if isinstance(tables[0], Bag) or (usual and Names(tables[0].names).find(usual)):
+        return spec
+    column = survey_by_robot(tables, section)[1].fields["robot"]
+    return replace(
+        spec, log=log | ({"robot": column} if column not in (None, *spec.sensors) else {})
+    )
 
 
 def normal_of(frames: Frames) -> Normal:

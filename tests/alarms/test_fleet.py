@@ -169,13 +169,14 @@ def test_the_server_and_the_command_line_list_one_robots(normal):
         assert outline(json.loads(listed)) == [("c", "shake[0]", False)]
 
 
-def test_detect_judges_each_machine_of_a_recording_on_its_own(tmp_path):
-    for name, seeds in (("normal", (0, 1, 2)), ("later", (3, 4, 5))):
+@pytest.mark.parametrize("sound", [(0, 1, 2), (3,)])
+def test_detect_judges_each_machine_of_a_recording_on_its_own(tmp_path, sound):
+    for name, seeds in (("normal", sound), ("later", (3, 4, 5))):
         machines = {f"p{seed}": station(900, seed, 0.02) for seed in seeds}
         if name == "later":
             machines["p4"]["pressure"][500:700] -= 400
         with (tmp_path / f"{name}.csv").open("w") as file:
-            print("time,robot,pressure,volts,inlet,outlet", file=file)
+            print("time,machine,pressure,volts,inlet,outlet", file=file)
             for t in range(900):
                 for robot, columns in machines.items():
                     print(t / 10, robot, *(x[t] for x in columns.values()), sep=",", file=file)

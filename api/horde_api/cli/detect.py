@@ -79,7 +79,7 @@ def _read_normal(
     paths: list[Path], given: Path | None, logs: list[Path], reading: dict[str, Any]
 ) -> tuple["Spec", "Normal", list[Path], list[str]]:
     """Return the spec to read by, what is normal, the files that it came from, and any notes."""
-    from horde.logs.detect import for_detection, normal_of
+    from horde.logs.detect import for_detection, normal_of, with_robots_of
     from horde.logs.draft import draft_spec
     from horde.logs.frames import Frames
     from horde.logs.section import with_reading
@@ -93,21 +93,26 @@ def _read_normal(
             raise InvalidInput("--normal: give either one model, or recordings")
         model = ModelFile(paths[0])
         spec = with_reading(spec_for_model(model.specs[-1], given, asks=False), reading)
+        spec = spec if given else with_robots_of(logs, spec)
         return spec, normal_for(model, for_detection(spec)), paths, []
     if given:
         spec, notes = with_reading(load_spec(str(given)), reading), []
+        later = spec
     else:
         draft = draft_spec(paths, **reading)
         spec, constants = draft.spec(), draft.left_out.get(_CONSTANT, [])
         if "action_timing" in spec.log:  # It is a guess, and this way both rows' commands are read.
             spec = replace(spec, log=spec.log | {"action_timing": "previous"})
-        spec = with_constants(spec, constants, Contents(paths, spec), Contents(logs, spec))
+        later = with_robots_of(logs, spec)
+        constants = [name for name in constants if name != later.log.get("robot")]
+        spec = with_constants(spec, constants, Contents(paths, spec), Contents(logs, later))
+        later = replace(spec, log=later.log)
         notes = [note for note in draft.notes if _CONSTANT not in note]
         if others := [name for name in constants if name not in spec.sensors]:
             notes.insert(-1, f"left out ({_CONSTANT} in normal running): {', '.join(others)}")
     frames = Frames(paths, for_detection(spec))
     learned = normal_of(frames)
-    return spec, learned, [each.path for each in frames.recordings], frames.notes + notes
+    return later, learned, [each.path for each in frames.recordings], frames.notes + notes
 
 
 def _open(logs: list[Path], spec: "Spec") -> tuple["Frames", int]:
