@@ -15,6 +15,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -194,8 +195,8 @@ def bulk_registration(server, done):
     return f"it took {time.perf_counter() - began:.1f} s, /healthz at most {1000 * slowest:.0f} ms"
 
 
-def checkpoint(server, done):
-    reply = server.http.post("/v1/checkpoint", timeout=600).raise_for_status()
+def posting(path, server, done):
+    reply = server.http.post(path, timeout=600).raise_for_status()
     return f"it took {reply.elapsed.total_seconds():.1f} s"
 
 
@@ -217,7 +218,8 @@ def hold(load, options):
         "a stalled reader": stalled_reader,
         "a dashboard's requests": dashboard,
         "a read of 1,000 patterns": patterns,
-        "a checkpoint": checkpoint,
+        "a checkpoint": partial(posting, "/v1/checkpoint"),
+        "a study": partial(posting, "/v1/study"),
         "10,000 more being added": bulk_registration,
     }
     with (
