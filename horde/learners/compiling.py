@@ -59,8 +59,9 @@ def _types(annotated: Any, dimensions: Mapping[str, int]) -> tuple[Any, ...]:
             return numba.typeof(hint())
         if hasattr(hint, "_fields"):
             return numba.types.BaseTuple.from_types(_types(hint, dimensions), hint)
-        [item] = get_args(get_args(hint)[-1])
-        return numba.types.Array(numba.from_dtype(item), dimensions.get(name, 1), "C")
+        while inner := get_args(hint):  # Down to the type of an array's items.
+            hint = inner[-1]
+        return numba.types.Array(numba.from_dtype(hint), dimensions.get(name, 1), "C")
 
     return tuple(of(*each) for each in get_type_hints(annotated).items() if each[0] != "return")
 
