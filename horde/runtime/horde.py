@@ -591,7 +591,7 @@ class Horde:
             "study_age": study["age"],
             "remember": study["capacity"],
             "novelty": self._robots.novelty(own),
-            **self._monitor.status(own.name),
+            **self._monitor.status(own.name, pooled=robot is None),
             "notes": list(dict.fromkeys(filter(None, notes))),
         }
 

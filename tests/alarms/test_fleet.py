@@ -42,7 +42,7 @@ def test_each_robot_has_the_alarms_that_it_would_have_alone(normal):
     with Horde(SPEC, normal=normal) as fleet:
         fleet.feed(in_turn(*(of(*each) for each in streams.items())))
         assert [robot["alarm"] for robot in fleet.robots()] == [False, False, True]
-        assert [fleet.status(robot=name)["alarms"] for name in "ab"] == [1, 0]
+        assert [fleet.status(robot=name)["alarms"] for name in ("a", "b", None)] == [1, 0, 2]
         assert fleet.alarms(robot="b") == [] and len(fleet.alarms()) == 2
         for robot in ("a", None):
             with Horde(SPEC, normal=normal) as alone:
@@ -187,4 +187,4 @@ def test_detect_judges_each_machine_of_a_recording_on_its_own(tmp_path, sound):
     assert [row["robot"] for row in rows] == ["p3", "p4", "p5"] * 900
     on = [int(row["step"]) for row in rows if row["alarm"] == "1"]
     assert set(range(3 * 510 + 2, 3 * 700, 3)) <= set(on) <= set(range(3 * 500 + 2, 3 * 800, 3))
-    assert f"{on[0]}-{on[-1]}" in said
+    assert f"{on[0]}-{on[-1]}" in said and f"over {len(on)} of" in said and "\np4 " in said

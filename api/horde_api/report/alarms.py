@@ -25,7 +25,8 @@ _MOST_NAMED, _MOST_DETAILS = 4, 8
 def print_episodes(found: Detection, recordings: Sequence[str]) -> None:
     console = plain_console()
     if found.episodes:
-        rows = [_cells(episode, recordings) for episode in found.episodes]
+        has_robots = any(each.robot for each in found.episodes)
+        rows = [_cells(episode, recordings, has_robots) for episode in found.episodes]
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for title in rows[0]:
             table.add_column(title, overflow="fold", justify="right" if title == "peak" else "left")
@@ -43,12 +44,13 @@ def alarms_page(found: Detection, recordings: Sequence[str], normal: Sequence[st
     moments, values = found.timeline.arrays()
     axis, x, span_of = _axis(moments, is_one=not recordings[1:])
     plots: dict[tuple[int, str], int] = {}  # Their numbers, by channel and symptom.
+    has_robots = any(each.robot for each in found.episodes)
     episodes = [
         {
             "first": episode.first,
             "last": episode.last,
             "span": span_of(episode),
-            "cells": _cells(episode, recordings),
+            "cells": _cells(episode, recordings, has_robots),
             "culprits": [
                 each._asdict()
                 | {"plot": plots.setdefault((each.channel, each.symptom), len(plots))}
@@ -95,8 +97,7 @@ def _conclusion(found: Detection) -> str:
     count = len(found.episodes)
     if not count:
         return f"No alarm in {found.frames:,} frames."
-    # Of a silence, only the frame that ends it is an alarm.
-    frames = sum(each.last - each.first + bool(each.culprits) for each in found.episodes)
+    frames = sum(each.frames for each in found.episodes)
     return f"{count:,} alarm{'s' * (count > 1)}, over {frames:,} of {found.frames:,} frames."
 
 
@@ -108,12 +109,13 @@ def _facts(found: Detection, source: str = "") -> str:
     )
 
 
-def _cells(episode: FoundAlarm, recordings: Sequence[str]) -> dict[str, str]:
+def _cells(episode: FoundAlarm, recordings: Sequence[str], has_robots: bool) -> dict[str, str]:
     named = [f"{each.sensor} ({each.symptom})" for each in episode.culprits[:_MOST_NAMED]]
     more = len(episode.culprits) - len(named)
     silence = f"silent: no rows for {episode.end - episode.start:,.0f} s"
     return {
         **({"recording": episode.recording} if recordings[1:] else {}),
+        **({"robot": episode.robot or ""} if has_robots else {}),
         "start": _moment(episode.start, episode.origin),
         "end": _moment(episode.end, episode.origin) + " (still on)" * episode.is_open,
         "steps": f"{episode.first}-{episode.last}",
