@@ -74,7 +74,7 @@ class Monitor:
 
     # Frames
 
-    def take(self, frames: Sequence[Frame]) -> None:
+    def take(self, frames: Sequence[Frame], in_list: bool) -> None:
         """Judge consecutive frames of one robot, which are the next in the log."""
         if self._sample:
             self._sample.add(frames)
@@ -83,7 +83,7 @@ class Monitor:
         robot = frames[0].robot
         watch = self._judge(frames)
         self._await(watch)
-        (self._in_lists.add if len(frames) > 1 else self._in_lists.discard)(robot)
+        (self._in_lists.add if in_list else self._in_lists.discard)(robot)
         if watch.changes:
             self._enter_changes([watch])
         if self._store and self._unsaved:
@@ -135,6 +135,11 @@ class Monitor:
     def listen(self) -> None:
         """Raise an alarm for each robot that has been silent for too long."""
         self._listen_to(self._quiet())
+
+    def excuse(self, seconds: float) -> None:
+        """The horde could not hear for so long, which is no robot's silence."""
+        now = monotonic()
+        self._heard.update([(r, min(heard + seconds, now)) for r, heard in self._heard.items()])
 
     def _quiet(self) -> Iterator[Robot]:
         since = monotonic() - LEAST_WAIT

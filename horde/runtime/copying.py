@@ -96,5 +96,4 @@ def _skip(horde: "Horde", seconds: float) -> None:
     for account in horde._robots:
         if account.heard is not None:
             account.heard += seconds
-    for robot in horde._monitor._heard:
-        horde._monitor._heard[robot] += seconds
+    horde._monitor.excuse(seconds)

@@ -20,6 +20,7 @@ from horde.stream.frames import Frame, Robot, runs_of
 from horde.stream.tables import Frames, TableChecker
 from horde.study.places import Places
 
+_DEAF_SECONDS = 0.5  # While a longer list or a wait for a study lasts, other robots cannot send.
 _UNKNOWN = np.full(BATCH, np.nan, np.float32)
 
 
@@ -114,7 +115,7 @@ class Intake:
         if frames and self._store is not None:
             self._store.log.append(frames)
         ends = {frame.robot: frame.step for frame in frames} if len(frames) > kept > 0 else None
-        self._busy, interruption, done = True, None, 0
+        self._busy, interruption, done, begun = True, None, 0, time.monotonic()
         try:
             for batch in (frames,) if len(frames) == 1 else self._batches(frames):
                 if done and interruption is None:
@@ -122,7 +123,7 @@ class Intake:
                 too_old = ends and ends[batch[0].robot] - batch[-1].step >= kept
                 try:
                     places = self._learner.places
-                    rows = self._learn(batch, places, 0 if too_old else kept)
+                    rows = self._learn(batch, places, 0 if too_old else kept, len(frames) > 1)
                     if collect:
                         collect(batch, slice(done, done + len(batch)), places, rows)
                 except Exception as error:
@@ -130,6 +131,8 @@ class Intake:
                 done += len(batch)
         finally:
             self._busy = False
+            if (seconds := time.monotonic() - begun) > _DEAF_SECONDS:
+                self._monitor.excuse(seconds)
             for robot, count in resent.items():
                 self._streams.of(robot).resent += count
             if self._store is not None and self.stopped is None:
@@ -172,11 +175,13 @@ class Intake:
             self._store.give_up_after(step)
         return HordeError(self.stopped)
 
-    def _learn(self, frames: list[Frame], places: Places | None, kept: int) -> Floats:
+    def _learn(
+        self, frames: list[Frame], places: Places | None, kept: int, in_list: bool
+    ) -> Floats:
         """Learn one robot's frames. They go into its history, unless none are to be `kept`."""
         learner, registrar = self._learner, self._registrar
         rows = learner.learn(frames)
-        self._monitor.take(frames)
+        self._monitor.take(frames, in_list)
         self._streams.accept(frames)
         account, step = self._robots.account(frames[0].robot), frames[-1].step + 1
         history, order = account.history, registrar.order

@@ -5,13 +5,15 @@ import json
 import sqlite3
 from contextlib import closing
 from itertools import chain
+from types import SimpleNamespace
 
 import msgpack
 import pytest
 
 import hordeclient
 from horde import Horde
-from horde.runtime import alarm_book
+from horde.learners.fleet import Fleet
+from horde.runtime import alarm_book, intake
 from horde.runtime import alarms as monitoring
 from horde.store.model_file import ModelFile
 from horde.store.records import seal, unseal
@@ -129,6 +131,26 @@ def test_only_the_robot_that_falls_silent_is_an_alarm(normal, tmp_path, monkeypa
         assert not horde.feed(of("a", calm[50:60], 60)).alarm
         [alarm] = horde.alarms()
         assert (alarm["start_step"], alarm["end_step"], alarm["end"]) == (50, 51, 60)
+
+
+def test_robots_are_not_silent_while_the_horde_is_busy_with_another(normal, monkeypatch):
+    clock, calm, learn = [0.0], run(), Fleet.learn
+    monkeypatch.setattr(monitoring, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(intake, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def slowly(fleet, frames):
+        clock[0] += 20
+        return learn(fleet, frames)
+
+    with Horde(SPEC, normal=normal) as horde:
+        horde.feed(of("a", calm[:50]))
+        monkeypatch.setattr(Fleet, "learn", slowly)
+        horde.feed(of("b", calm[:1]))
+        horde.tend()
+        assert horde.alarms() == []
+        clock[0] += 8
+        horde.tend()
+        assert sorted(outline(horde.alarms())) == [("a", None, True), ("b", None, True)]
 
 
 def test_a_fleets_log_and_its_sample_give_the_same_normal(tmp_path):
