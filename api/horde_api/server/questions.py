@@ -49,7 +49,8 @@ async def add_questions(
 
 async def _register(service: Service, body: Body, backfill: bool) -> dict[str, list[str]]:
     prepare = await service.owner.run(lambda horde: horde.prepare)
-    questions = await service.parse(lambda: prepare(body.decode()))
+    # Not on the parser's thread: a long list of frames would wait there while kernels compile.
+    questions = await asyncio.to_thread(lambda: prepare(body.decode()))
     slices = await service.owner.run(lambda horde: horde.add_gradually(questions, backfill))
     # Each slice is a job of its own, so that the robot's frames get in between.
     while (result := await service.owner.run(lambda _: next(slices))) is None:
@@ -131,6 +132,7 @@ async def read_question(
 async def change_question(request: Request, service: Shared, name: Name) -> Response:
     """Change a question's step sizes, safeguards or interval, freeze it, or restart it."""
     changes = await _fields(request, service)
+    await _prepare_update(service, changes)
     question = await service.owner.run(lambda horde: horde.update(name, **changes))
     service.announce_change()
     return await service.reply(request, question)
@@ -144,9 +146,14 @@ async def change_questions(request: Request, service: Shared) -> Response:
     """Make the same change to each question in `names`, all or none."""
     changes = await _fields(request, service)
     names = _names(changes.pop("names", None))
+    await _prepare_update(service, changes)
     questions = await service.owner.run(lambda horde: horde.update(names, **changes))
     service.announce_change()
     return await service.reply(request, {"total": len(questions), "questions": questions})
+
+
+async def _prepare_update(service: Service, changes: dict[str, Any]) -> None:
+    await asyncio.to_thread(await service.owner.run(lambda horde: horde.prepare_update), changes)
 
 
 @router.delete("/questions/{name}", **call(None, Conflict, StorageError, statuses=(204,)))
