@@ -354,10 +354,9 @@ class Knowledge:
         """Copy what changes now. The rest waits for any study under way, on the reader's thread."""
         step, names = self.memory.step, list(self.questions)
         lessons = [(LESSON, list(each.rows), each.saved(step)) for each in self.lessons]
+        groups = {"unstudied": set(self._unstudied), "frozen": set(self.frozen)}
         schedule = {
             "due": np.array([self._due, self._soon]) - step,
-            "unstudied": np.array([name in self._unstudied for name in names], bool),
-            "frozen": np.array([name in self.frozen for name in names], bool),
             **prefixed("last", _saved_findings(self.findings, self._studied, step)),
         }
         pending = [
@@ -365,7 +364,8 @@ class Knowledge:
         ]
 
         def parts() -> Iterator[Saved]:
-            yield SCHEDULE, names, schedule
+            flags = {key: np.array([n in own for n in names], bool) for key, own in groups.items()}
+            yield SCHEDULE, names, schedule | flags
             yield from lessons
             for each, left_out, copy in pending:
                 timing = {

@@ -72,13 +72,13 @@ class Lesson:
 
     def saved(self, step: int) -> Named:
         """Return a copy, with the heads in the order of `rows`. `step` is the memory's."""
-        rows = self.rows_of(self.rows)
+        rows = np.fromiter(self.rows.values(), np.intp)
         return {
             "age": np.array(step - self.step),
             "frames": np.array(self.frames),
             **prefixed("basis", self.basis.saved()),
             **prefixed("shared", {key: array.copy() for key, array in self.shared.items()}),
-            **prefixed("own", {key: array[rows] for key, array in self.own.items()}),
+            **prefixed("own", {key: array.take(rows, 0) for key, array in self.own.items()}),
         }
 
 
