@@ -10,9 +10,10 @@ import tracemalloc
 
 import numpy as np
 
+from horde.learners.warm_up import warm_up
 from horde.spec import load_spec, parse_questions
 from horde.stream.frames import FrameChecker
-from horde.stream.sensing import Sensing, warm_up
+from horde.stream.sensing import Sensing
 
 
 def median_us(function, arguments):
@@ -107,7 +108,7 @@ def main():
     parser.add_argument("--questions", type=int, default=100_000)
     parser.add_argument("--frames", type=int, default=2000)
     options = parser.parse_args()
-    warm_up()
+    warm_up([])
     rng = np.random.default_rng(0)
     per_frame(options.frames, rng)
     tiles(options.frames, rng)

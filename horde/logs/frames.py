@@ -29,7 +29,7 @@ _MOST_KEPT = 1 << 20  # Values. The batches of a recording that has no more are 
 
 
 @dataclass(frozen=True)
-class Batch:
+class FrameTable:
     """Consecutive frames, as a column for each sensor and for each of their other fields.
 
     A continuous action is an array of [frames, parts], with NaN where there is none.
@@ -42,9 +42,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.fields["reset"])
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> "FrameTable":
         obs, fields = ({k: v[rows] for k, v in each.items()} for each in (self.obs, self.fields))
-        return Batch(obs, fields)
+        return FrameTable(obs, fields)
 
     def turns(self) -> Turns:
         return Turns(list(self.fields.get("robot", [None] * len(self))))
@@ -83,7 +83,7 @@ class Frames:
         self._section = parse_section(self.spec.log, self.spec.sensors, self.spec.parts)
         self.recordings = open_recordings(list(map(Path, paths)), self._section, self.spec.rate_hz)
         self.counts: Counter[Robot] = Counter()  # Each robot's frames, as `check` found them.
-        self._kept: dict[Recording, list[Batch]] = {}
+        self._kept: dict[Recording, list[FrameTable]] = {}
         self._room = _MOST_KEPT
 
     @property
@@ -99,16 +99,16 @@ class Frames:
         for batch in _Episode(recording, self.spec, self._section).batches():
             yield from batch.frames(self.spec.parts)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[FrameTable]:
         """Yield the same frames, with no map made of each one. They are not to be changed."""
         for recording in self.recordings:
             yield from self._batches(recording)
 
-    def _batches(self, recording: Recording) -> Iterator[Batch]:
+    def _batches(self, recording: Recording) -> Iterator[FrameTable]:
         if recording in self._kept:
             yield from self._kept[recording]
             return
-        room, kept = self._room, list[Batch]()
+        room, kept = self._room, list[FrameTable]()
         width = len(FRAME_FIELDS) + sum(each.size for each in self.spec.sensors.values())
         for batch in _Episode(recording, self.spec, self._section).batches():
             room -= width * len(batch)
@@ -183,7 +183,7 @@ class _Episode:
             self._fields["action"] = parts_field(columns, parts)
         self._no_command = [np.nan] * len(spec.parts)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[FrameTable]:
         for rows in self._columns.rows():
             fields = {"time": self._fields["time"](rows)}
             untimed = sorted(rows.unread)  # A word in place of the time marks a title or totals.
@@ -202,7 +202,7 @@ class _Episode:
             places = [rows.places[row] for row in np.setdiff1d(rows.turns.rows[None], untimed)]
             rows.table.tally("took what names no robot to be from one more", rows.unit, places)
 
-    def _framed(self, obs: dict[str, Column], said: dict[str, Column]) -> Batch:
+    def _framed(self, obs: dict[str, Column], said: dict[str, Column]) -> FrameTable:
         """`said` is what the rows give for the keys of the `log` section."""
         count, framers = len(said["time"]), self._framers
         robots = said.get("robot", [None] * count)
@@ -222,7 +222,7 @@ class _Episode:
             for row, (robot, frame) in enumerate(zip(robots, frames, strict=True)):
                 obs[name][row] = absent if frame["reset"] else self._ahead[robot, name]
                 self._ahead[robot, name] = absent if frame["terminal"] else given[row]
-        return Batch(obs, fields | ({"robot": robots} if "robot" in said else {}), blank)
+        return FrameTable(obs, fields | ({"robot": robots} if "robot" in said else {}), blank)
 
 
 def _no_reading(sensor: Sensor) -> Any:

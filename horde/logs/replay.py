@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from horde.learners.protocol import BOUNDS
-from horde.logs.frames import Batch, Frames
+from horde.logs.frames import Frames, FrameTable
 from horde.logs.output import PredictionTable
 from horde.logs.recording import some
 from horde.logs.returns import Curves
@@ -74,7 +74,7 @@ def replay(
     return Replay(count, frames.spec.rate_hz, answers, notes, board.curves, bool(frames.spec.parts))
 
 
-def _batches(frames: Frames, count: int, size: int) -> Iterator[Batch]:
+def _batches(frames: Frames, count: int, size: int) -> Iterator[FrameTable]:
     """A file may have grown since it was counted."""
     for batch in frames.batches():
         for start in range(0, min(len(batch), count), size):

@@ -19,12 +19,12 @@ from horde.features.kernel import read_frames
 from horde.features.lists import CONTINUOUS_VIEWS, FeatureList
 from horde.features.sets import FeatureSet, Tables, viewed_inputs
 from horde.schema.sensors import Layout
-from horde.spec import Question, Spec, Weights, load_spec
+from horde.spec import Question, Spec, Weights
 from horde.spec.references import in_dependency_order
 from horde.stream.angles import AngleColumns
-from horde.stream.frames import Frame, FrameChecker, Robot
+from horde.stream.frames import Frame, Robot
 
-__all__ = ["FeatureSet", "Reading", "Sensing", "Wiring", "warm_up"]
+__all__ = ["FeatureSet", "Reading", "Sensing", "Wiring"]
 
 QUESTION_BYTES = 1024  # A parsed question and its bookkeeping, apart from its operations.
 
@@ -358,12 +358,3 @@ def _needed(question: Question) -> tuple[Term, ...]:
     if question.traits.equation is None:
         return question.signals
     return question.policy.terms if isinstance(question.policy, Weights) else ()
-
-
-def warm_up() -> None:
-    """Compile the kernels, or load them from the cache."""
-    echo = {"name": "echo", "reward": 'prev(pred("echo"))', "discount": 0}
-    spec = load_spec({"rate_hz": 1, "questions": [echo]})
-    sensing = Sensing(spec)
-    sensing.add(spec.questions, born=0)
-    sensing.read([FrameChecker(spec).check({"obs": {}})], lambda *_: np.zeros(1, np.float32))

@@ -87,6 +87,7 @@ class Sequencer:
         self._intervals = Intervals(spec)
         self._meter = RateMeter(spec)
         self._seen: OrderedDict[Key, int] = OrderedDict()
+        self._opening: dict[Key, int] = {}  # Frame 0 of the run, which a fleet never forgets.
         self._interleaving = Interleaving()
         self._cuts_in_a_row = 0
         self._last_cut = ""
@@ -125,6 +126,8 @@ class Sequencer:
     ) -> bool:
         run, seq = key
         known = self._seen.get(key) if in_request is None else _fingerprint(in_request)
+        if known is None and self.window and position.next_seq <= RESEND_WINDOW:
+            known = self._opening.get(key)
         rewound = key == (None, 0) and position.next_seq > request_size + NAMELESS_REWIND
         if known is not None and known == _fingerprint(frame) and not rewound:
             return True
@@ -198,6 +201,8 @@ class Sequencer:
             self.last = frame
             if frame.seq is not None:
                 self._seen[frame.run, frame.seq] = _fingerprint(frame)
+                if not frame.seq:
+                    self._opening = {(frame.run, 0): self._seen[frame.run, 0]}
                 while len(self._seen) > (self.window or RESEND_WINDOW):
                     self._seen.popitem(last=False)
 

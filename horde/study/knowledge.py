@@ -220,7 +220,8 @@ class Knowledge:
         self.version += len(self.memory.open) == 1
 
     def robots_of(self, streams: Collection[int]) -> list[Robot]:
-        return [robot for robot, each in self.memory.open.items() if each.stream in streams]
+        known = self.memory.open.items() if streams else ()
+        return [robot for robot, each in known if each.stream in streams]
 
     # Time
 

@@ -109,6 +109,7 @@ class Memory:
         self.thinnings = 0
         self.full: list[Passage] = []  # Oldest first.
         self.open: dict[Robot, Passage] = {}  # What each robot is filling.
+        self._counted: tuple[object, int] = None, 0
 
     @property
     def stretches(self) -> list[Passage]:
@@ -124,7 +125,10 @@ class Memory:
 
     @property
     def remembered(self) -> int:
-        return sum(each.length for each in self.stretches)
+        """Every status asks, and a large fleet's open stretches are many."""
+        if self._counted[0] != (now := (self.step, len(self.full), len(self.open))):
+            self._counted = now, sum(each.length for each in self.stretches)
+        return self._counted[1]
 
     @property
     def senders(self) -> int:

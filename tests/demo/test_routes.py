@@ -37,7 +37,8 @@ def test_the_floor_holds_the_prediction_for_each_spot(arena):
 
 
 def test_the_lamp_and_the_driver_can_be_changed(arena):
-    robot, _, http = arena
+    robot, server, http = arena
+    server.call(lambda horde: horde.add(load_spec(SPEC).questions))
     http.put("/lamp", json={"x": 0.75, "y": 0.5})
     http.put("/driver", json={"driver": "seek"})
     seen = http.get("/arena").json()

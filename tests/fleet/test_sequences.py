@@ -67,11 +67,11 @@ def test_frames_count_once_for_each_robot_even_when_their_contents_are_forgotten
     monkeypatch.setattr(streams, "LEAST_WINDOW", 4)
     own, horde = walks(20, "ab"), Horde(SPEC)
     horde.feed(mixed(own))
-    assert horde.feed([*own["a"][1:], *own["b"][-2:]]).resent == 21
+    assert horde.feed([*own["a"], *own["b"][-2:]]).resent == 22
     assert (horde.status(robot="b")["resent"], horde.status()["step"]) == (2, 40)
-    for frame in (own["a"][0], own["b"][-1] | {"robot": "a"}):
+    for frame in (own["b"][0], own["b"][-1]):
         with pytest.raises(OutOfSequence, match="robot 'a': seq"):
-            horde.feed([own["a"][0] | {"robot": "new"}, frame])
+            horde.feed([own["a"][0] | {"robot": "new"}, frame | {"robot": "a"}])
     assert horde.status()["robots"] == 2
 
 

@@ -60,7 +60,7 @@ class Demo:
                 server = server_on(0)
             if server.access.token_was_made:
                 self.say(f"HORDE_TOKEN={server.access.token}")
-            self.say("Starting the server. The first start compiles, which takes a minute.")
+            self.say("Starting the server. The first start compiles, which takes a while.")
             stack.enter_context(server)
             yield stack.enter_context(Client(server.url, server.access.token))
 
