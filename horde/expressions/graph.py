@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.expressions import arithmetic, kernel, terms
-from horde.expressions.storage import Arena, Program
+from horde.expressions.storage import Arena, Cells, Program
 from horde.expressions.terms import Term
 from horde.schema.sensors import Layout
 
@@ -47,6 +47,7 @@ class Graph:
         self.blended: set[str] = set()
         self._offsets = layout.offsets
         self._arena = Arena(self.width)
+        self.memory_of = self._arena.of
         self._nodes: dict[Hashable, _Node] = {}
         self._histories: dict[str, slice] = {}
         self._predictions: dict[tuple[str, int], _Node] = {}
@@ -99,16 +100,16 @@ class Graph:
         for arg in term.args:
             self.release(arg, scope, choice)
 
-    def state(self) -> dict[str, NDArray[np.float64]]:
+    def state(self, cells: Cells | None = None) -> dict[str, NDArray[np.float64]]:
         """A history's first cell counts its frames. One that has seen none is not worth saving."""
-        memory = self.memory
-        histories = self._histories.items()
-        return {name: memory[cells].copy() for name, cells in histories if memory[cells.start]}
+        memory, histories = self.memory_of(cells), self._histories.items()
+        return {name: memory[span].copy() for name, span in histories if memory[span.start]}
 
-    def load(self, state: Mapping[str, NDArray[np.float64]]) -> None:
-        for name, cells in self._histories.items():
-            if name in state and not self.memory[cells.start]:
-                self.memory[cells] = state[name]
+    def load(self, state: Mapping[str, NDArray[np.float64]], cells: Cells | None = None) -> None:
+        memory = self.memory_of(cells)
+        for name, span in self._histories.items():
+            if name in state and not memory[span.start]:
+                memory[span] = state[name]
 
     def _acquire(self, term: Term, scope: str, choice: int) -> tuple[int, int]:
         if term.op == "sensor":

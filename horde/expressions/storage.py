@@ -19,12 +19,24 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
     return larger
 
 
+class Cells:
+    """One stream's copy of an arena's cells, in which its histories run."""
+
+    __slots__ = ("array", "takes")
+
+    def __init__(self) -> None:
+        self.array: NDArray[np.float64] = np.zeros(0)
+        self.takes = -1  # The arena's, when it last caught up.
+
+
 class Arena:
     """Hands out runs of `cells`. Sizes are rounded to powers of two, so freed runs fit again."""
 
     def __init__(self, reserved: int) -> None:
         self.cells: NDArray[np.float64] = np.zeros(reserved)
         self._end = reserved
+        self._takes = 0
+        self._taken_at = np.zeros(reserved, np.int64)
         self._free: defaultdict[int, list[int]] = defaultdict(list)
 
     def take(self, size: int) -> int:
@@ -33,11 +45,26 @@ class Arena:
         if self._free[order]:
             address = self._free[order].pop()
             self.cells[address : address + size] = 0
-            return address
-        address = self._end
-        self._end += 1 << order
-        self.cells = grown(self.cells, self._end)
+        else:
+            address = self._end
+            self._end += 1 << order
+            self.cells, self._taken_at = (
+                grown(self.cells, self._end),
+                grown(self._taken_at, self._end),
+            )
+        self._takes += 1
+        self._taken_at[address : address + size] = self._takes
         return address
+
+    def of(self, own: Cells | None) -> NDArray[np.float64]:
+        """Return a stream's cells, of which those taken since it last asked are as here."""
+        if own is None:
+            return self.cells
+        if own.takes != self._takes:
+            array, kept = self.cells.copy(), self._taken_at[: len(own.array)] <= own.takes
+            np.copyto(array[: len(kept)], own.array, where=kept)
+            own.array, own.takes = array, self._takes
+        return own.array
 
     def give_back(self, address: int, size: int) -> None:
         self._free[(size - 1).bit_length()].append(address)

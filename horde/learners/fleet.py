@@ -22,6 +22,7 @@ from horde.learners.protocol import ASK, BEGIN, LAND, STATUSES, Arrays, Floats, 
 from horde.learners.warm_up import warm_up
 from horde.spec import Change, Question, Spec
 from horde.stream.frames import Frame, Robot
+from horde.stream.sensing import Sensing
 from horde.study.arrays import Named
 from horde.study.knowledge import LESSON, SCHEDULE, VERSION, Knowledge, Saved
 from horde.study.places import Places
@@ -37,6 +38,7 @@ class Fleet:
     def __init__(self, spec: Spec, threads: int = 1) -> None:
         self.names: list[str] = []
         self.spec, self.threads = spec, threads
+        self._sensing = Sensing(spec)
         self.knowledge = Knowledge(spec, self._newest_answers)
         self._questions: dict[str, tuple[Question, int]] = {}  # With the step of its birth.
         self.robots: dict[Robot, LocalLearner] = {}
@@ -59,14 +61,14 @@ class Fleet:
 
     @property
     def memory(self) -> int:
-        return self.knowledge.nbytes + len(self.robots) * self._last.memory
+        return self.knowledge.nbytes + self._sensing.memory + len(self.robots) * self._last.memory
 
     def cost_of_robots(self, robots: Collection[Robot]) -> int:
         new = sum(each not in self.robots for each in robots) - self._is_untouched
         return max(new, 0) * self._last.memory
 
     def cost(self, questions: Sequence[Question], robots: int | None = None) -> int:
-        shared = self.knowledge.cost(_studied(questions))
+        shared = self.knowledge.cost(_studied(questions)) + self._sensing.cost(questions)
         return shared + (robots or len(self.robots)) * self._last.cost(questions)
 
     # Questions
@@ -80,6 +82,7 @@ class Fleet:
         warm_up(questions)
         self._settle()
         self._questions.update((each.name, (each, born)) for each in questions)
+        self._sensing.add(questions, born)
         self.knowledge.add(_studied(questions))
         for learner in self.robots.values():
             learner.add(questions, born)
@@ -92,6 +95,7 @@ class Fleet:
         self.knowledge.remove([name for name in names if name in self.knowledge.questions])
         for learner in self.robots.values():
             learner.remove(names)
+        self._sensing.remove(names)
         self.names = self._last.names
 
     def change(self, change: Change) -> None:
@@ -107,7 +111,7 @@ class Fleet:
 
     def _make(self, robot: Robot) -> LocalLearner:
         threads = self.threads if len(self.robots) < _THREADED_ROBOTS else 1
-        learner = self.robots[robot] = LocalLearner(self.spec, self.knowledge, robot, threads)
+        learner = self.robots[robot] = LocalLearner(self._sensing, self.knowledge, robot, threads)
         for born, group in groupby(self._questions.values(), lambda each: each[1]):
             learner.add([question for question, _ in group], born)
         if len(self.robots) > 1:
@@ -119,7 +123,7 @@ class Fleet:
         """Return a learner that knows nothing, unless the robot has one."""
         if self._is_untouched:
             self.robots = {robot: self._last}
-            self._last.sensing.robot, self._is_untouched = robot, False
+            self._last.robot, self._is_untouched = robot, False
         return self.robots.get(robot) or self._make(robot)
 
     def _admit(self, robot: Robot) -> None:
@@ -149,7 +153,7 @@ class Fleet:
         with closing(source.snapshot(names)) as snapshot:
             for part in snapshot.parts():
                 arrays = without_checks(part.arrays)
-                if part.learner == blend.LEARNER and source.sensing.robot in self._sent:
+                if part.learner == blend.LEARNER and source.robot in self._sent:
                     arrays["counts"] = np.zeros_like(arrays["counts"])
                 wanted = [name if name in names else "" for name in part.names]
                 heir.load(part._replace(names=wanted, arrays=arrays))
@@ -161,6 +165,7 @@ class Fleet:
             with closing(self.robots.pop(robot)) as learner:
                 if not self.robots:
                     self._inherit(learner, None)
+                learner.remove(learner.names)  # It holds terms of the sensing.
             del self._sent[robot]
             self.knowledge.dismiss(robot)
             self._last = self._eldest
@@ -234,7 +239,7 @@ class Fleet:
         copier.shutdown(wait=False)
         # In a model, the first robot is the one that a stranger takes after.
         learners = dict.fromkeys([self._eldest, *self.robots.values()])
-        own = {each.sensing.robot: each.snapshot() for each in learners}
+        own = {each.robot: each.snapshot() for each in learners}
         snapshot = FleetSnapshot(self._copying, own)
         snapshot.context |= self.knowledge.memory.saved() | {
             _ROSTER: np.array([robot or "" for robot in self.robots], str),

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from horde.expressions.storage import Cells
 from horde.learners.blend.blend import Blend
 from horde.learners.engine.engine import Engine
 from horde.learners.intervals.tracker import IntervalTracker
@@ -19,29 +20,31 @@ from horde.learners.members.studied import Studied
 from horde.learners.partition import JoinedSnapshot, Partition, positions
 from horde.learners.protocol import BATCH, BOUNDS, Arrays, Floats, Learner, Part, as_band
 from horde.learners.simd.owner import Indices
-from horde.spec import Change, Question, Spec
+from horde.spec import Change, Question
 from horde.stream.frames import Frame, Robot
 from horde.stream.sensing import Reading, Sensing
 from horde.study.knowledge import Knowledge
 from horde.study.lesson import VALUES, course_of
+from horde.study.memory import Memory
 
 MEMBERS = (Gradient, Guesses, OwnHistory, Studied)
 
-# By the name that an `Algorithm` gives. Each is made from the sensing, the number of threads and
-# what is known from the memory.
-LEARNERS: dict[str, Callable[[Sensing, int, Knowledge], Learner[Reading]]] = {
-    "engine": lambda sensing, threads, _: Engine(sensing, threads),
+# By the name that an `Algorithm` gives. Each is made from the sensing, the number of threads,
+# what is known from the memory, and what gives this robot's part of that.
+LEARNERS: dict[str, Callable[[Sensing, int, Knowledge, Callable[[], Memory]], Learner[Reading]]] = {
+    "engine": lambda sensing, threads, *_: Engine(sensing, threads),
     "auto": partial(Blend, MEMBERS),
     "lstd": partial(Blend, (Lstd,), plain=True),
 }
 
 
 class LocalLearner:
-    """A `Learner` of frames. It gives them to the `knowledge`, whose questions are not its care."""
+    """A `Learner` of frames. All robots share the `sensing` and the `knowledge`, so it is not
+    for this one to tell those of questions."""
 
-    def __init__(self, spec: Spec, knowledge: Knowledge, robot: Robot, threads: int) -> None:
+    def __init__(self, sensing: Sensing, knowledge: Knowledge, robot: Robot, threads: int) -> None:
         self.names: list[str] = []
-        self.sensing = Sensing(spec, robot)
+        self.robot, self.sensing, self._cells = robot, sensing, Cells()
         self._threads = threads
         self.knowledge = knowledge
         self._pins_snapshots = False
@@ -59,16 +62,15 @@ class LocalLearner:
     @property
     def memory(self) -> int:
         shares = (learner.memory for learner in self._busy)
-        return self.sensing.memory + self._intervals.memory + sum(shares)
+        return self.sensing.cell_bytes + self._intervals.memory + sum(shares)
 
     def cost(self, questions: Sequence[Question]) -> int:
         shares = (self._learner(key).cost(own) for key, own in _by_learner(questions).items())
-        return self.sensing.cost(questions) + self._intervals.cost(questions) + sum(shares)
+        return self.sensing.cell_cost(questions) + self._intervals.cost(questions) + sum(shares)
 
     # Questions
 
     def add(self, questions: Sequence[Question], born: int) -> None:
-        self.sensing.add(questions, born)
         for key, own in _by_learner(questions).items():
             self._learner(key).add(own, born)
         self._intervals.add(questions)
@@ -78,7 +80,6 @@ class LocalLearner:
     def remove(self, names: Sequence[str]) -> None:
         for key, own in self._partition.split(names).items():
             self.learners[key].remove(own)
-        self.sensing.remove(names)
         self._intervals.remove(names)
         self._partition.drop(names)
         self._note_names()
@@ -92,8 +93,13 @@ class LocalLearner:
 
     def _learner(self, key: str) -> Learner[Reading]:
         if key not in self.learners:
-            self.learners[key] = LEARNERS[key](self.sensing, self._threads, self.knowledge)
+            self.learners[key] = LEARNERS[key](
+                self.sensing, self._threads, self.knowledge, self._own_memory
+            )
         return self.learners[key]
+
+    def _own_memory(self) -> Memory:
+        return self.knowledge.memory.of(self.robot)
 
     def change(self, change: Change) -> None:
         self._learner_of(change.after.name).change(change)
@@ -121,7 +127,7 @@ class LocalLearner:
         return np.concatenate(rows)
 
     def _learn(self, frames: Sequence[Frame], keep_signals: bool) -> Floats:
-        reading = self.sensing.read(frames, self._predict)
+        reading = self.sensing.read(frames, self._predict, True, self._cells)
         rows = self._join([learner.learn(reading) for learner in self._busy])
         if self._intervals.lanes:
             signals = self._latest_signals()
@@ -130,7 +136,7 @@ class LocalLearner:
             del self._framewise_signals[:-BATCH]
         elif keep_signals:
             self._framewise_signals.append(self._latest_signals())
-        self.knowledge.take(*self.sensing.newest(len(frames)), self.sensing.robot)
+        self.knowledge.take(*self.sensing.newest(len(frames), self._cells), self.robot)
         return rows
 
     def _with_studied(
@@ -197,7 +203,9 @@ class LocalLearner:
     # Reading
 
     def answer(self, names: Sequence[str], coming: Sequence[Frame] | None = None) -> Floats:
-        reading = None if coming is None else self.sensing.read(coming, self._predict, False)
+        reading = (
+            None if coming is None else self.sensing.read(coming, self._predict, False, self._cells)
+        )
         return self._ask(names, lambda learner, own: learner.answer(own, reading))
 
     def suppose(self, names: Sequence[str], frames: Sequence[Frame]) -> Floats:
@@ -205,7 +213,10 @@ class LocalLearner:
 
     def _supposed(self, frames: Sequence[Frame]) -> Iterator[Reading]:
         predict = partial(self._predict, supposed=True)
-        return (self.sensing.read(some, predict, False) for some in self.sensing.batches(frames))
+        return (
+            self.sensing.read(some, predict, False, self._cells)
+            for some in self.sensing.batches(frames)
+        )
 
     def _suppose(self, names: Sequence[str], reading: Reading) -> Floats:
         return self._ask(names, lambda learner, own: learner.suppose(own, reading))
@@ -271,11 +282,11 @@ class LocalLearner:
         learners = self._busy if names is None else map(self._learner, self._partition.split(names))
         shares = (learner.snapshot() for learner in learners)
         snapshot = JoinedSnapshot([*shares, self._intervals.snapshot()])
-        snapshot.context |= self.sensing.state()
+        snapshot.context |= self.sensing.state(self._cells)
         return snapshot
 
     def load_context(self, context: Arrays) -> None:
-        self.sensing.load(context)
+        self.sensing.load(context, self._cells)
         for learner in self._busy:
             learner.load_context(context)
 

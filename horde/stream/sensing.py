@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from horde.expressions import kernel, terms
 from horde.expressions.columns import SignalColumns
 from horde.expressions.graph import Graph
+from horde.expressions.storage import Cells
 from horde.expressions.terms import Term
 from horde.features.extent import BATCH, extent_of
 from horde.features.kernel import read_frames
@@ -22,7 +23,7 @@ from horde.schema.sensors import Layout
 from horde.spec import Question, Spec, Weights
 from horde.spec.references import in_dependency_order
 from horde.stream.angles import AngleColumns
-from horde.stream.frames import Frame, Robot
+from horde.stream.frames import Frame
 
 __all__ = ["FeatureSet", "Reading", "Sensing", "Wiring"]
 
@@ -79,10 +80,12 @@ class Sensing:
     A history never depends on which other questions exist. That of a question, or of a list written
     in place, starts when the question is born. The spec's named sets keep theirs running all the
     time, except those that feed on pred(), which count as written in place.
+
+    Several streams can share one, if each brings its own `cells` for the histories.
     """
 
-    def __init__(self, spec: Spec, robot: Robot = None) -> None:
-        self.spec, self.robot = spec, robot
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
         self.sets: list[FeatureSet] = []
         self.wirings: dict[str, Wiring] = {}
         self.continuous = bool(spec.parts)
@@ -122,6 +125,10 @@ class Sensing:
         features += sum(each.extent.reading_bytes + 4 * each.extent.reals for each in self.sets)
         return self._graph.bytes + features + QUESTION_BYTES * len(self._questions)
 
+    @property
+    def cell_bytes(self) -> int:
+        return self._graph.memory.nbytes
+
     def cost(self, questions: Sequence[Question]) -> int:
         """About how many bytes `add` would take."""
         signals = {term for question in questions for term in question.signals if term.bytes}
@@ -132,6 +139,12 @@ class Sensing:
             + sum(term.bytes for term in signals)
             + sum(listed.bytes + extent.reading_bytes for listed, extent in extents.items())
         )
+
+    @staticmethod
+    def cell_cost(questions: Sequence[Question]) -> int:
+        """About how many bytes their histories would take in each stream's cells."""
+        wanted: set[Any] = {each for q in questions for each in (*q.signals, q.features)}
+        return sum(each.bytes for each in wanted if each.flags & terms.HISTORY)
 
     def add(self, questions: Sequence[Question], born: int) -> list[Wiring]:
         """Add questions whose first frame is the one after `born` frames.
@@ -201,9 +214,11 @@ class Sensing:
         self.exact_columns = dict(zip(self._exact, map(slice, ends, ends[1:]), strict=True))
         self._exact_addresses = np.array([a for each in self._exact.values() for a in each], "u4")
 
-    def newest(self, count: int) -> tuple[NDArray[np.float64], dict[tuple[str, int], float]]:
+    def newest(
+        self, count: int, cells: Cells | None = None
+    ) -> tuple[NDArray[np.float64], dict[tuple[str, int], float]]:
         """Return the frames just read as the graph took them, and what pred() gave at the last."""
-        memory = self._graph.memory
+        memory = self._graph.memory_of(cells)
         return self._inputs[:count], {
             wanted: memory[address]
             for level, addresses in self._graph.levels
@@ -211,7 +226,11 @@ class Sensing:
         }
 
     def read(
-        self, frames: Sequence[Frame], predict: Predict | None = None, commit: bool = True
+        self,
+        frames: Sequence[Frame],
+        predict: Predict | None = None,
+        commit: bool = True,
+        cells: Cells | None = None,
     ) -> Reading:
         """Evaluate one of the `batches`, or a single frame if there is no `commit`.
 
@@ -220,7 +239,7 @@ class Sensing:
         Without `commit` the frame is only supposed, and no history changes.
         """
         graph, tables, columns = self._graph, self._tables, self._columns.addresses
-        count = len(frames)
+        count, memory = len(frames), graph.memory_of(cells)
         active, spans = self._active(frames) if tables.index_parts else (_NO_INDICES, _NO_SPANS)
         indexed = min(tables.index_parts * len(active), count * tables.most_indexed)
         reading = Reading(
@@ -233,15 +252,15 @@ class Sensing:
         )
         read_frames(
             self._stack(frames), active, spans, commit,
-            graph.memory, graph.programs[0].rows, columns, self._exact_addresses,
+            memory, graph.programs[0].rows, columns, self._exact_addresses,
             tables.parts, tables.axes, tables.seen,
             reading.signals, reading.exact, reading.indices, reading.starts, reading.reals,
         )  # fmt: skip
         for level, (_, addresses) in enumerate(graph.levels):
             assert predict is not None and count == 1
-            graph.memory[addresses] = self._as_answers(level, predict(level, reading), frames)
+            memory[addresses] = self._as_answers(level, predict(level, reading), frames)
             program = graph.programs[level + 1].rows
-            kernel.run_stage(graph.memory, program, commit, columns, reading.signals)
+            kernel.run_stage(memory, program, commit, columns, reading.signals)
         return reading
 
     def _as_answers(
@@ -256,13 +275,13 @@ class Sensing:
         )[0]
         return answers
 
-    def state(self) -> dict[str, NDArray[np.float64]]:
+    def state(self, cells: Cells | None = None) -> dict[str, NDArray[np.float64]]:
         """Return copies of every prev and ema history, under names that any process agrees on."""
-        return self._graph.state()
+        return self._graph.state(cells)
 
-    def load(self, state: Mapping[str, NDArray[np.float64]]) -> None:
+    def load(self, state: Mapping[str, NDArray[np.float64]], cells: Cells | None = None) -> None:
         """Take over saved histories, for those here that have not yet seen a frame."""
-        self._graph.load(state)
+        self._graph.load(state, cells)
 
     def _keep_running(self, term: Term, view: int) -> None:
         if term.op in ("prev", "ema"):

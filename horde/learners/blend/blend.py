@@ -52,6 +52,7 @@ from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 from horde.study.arrays import Doubles
 from horde.study.knowledge import Knowledge
+from horde.study.memory import Memory
 
 LEARNER, VERSION = "blend", 2
 
@@ -68,12 +69,13 @@ class Blend:
         sensing: Sensing,
         threads: int,
         knowledge: Knowledge,
+        own_memory: Callable[[], Memory],
         plain: bool = False,
     ) -> None:
         self.names: list[str] = []
         self._questions: dict[str, Question] = {}
         self._setting = Setting(
-            sensing, threads, knowledge, self._inform, self._renew, self._policy, {}
+            sensing, threads, knowledge, own_memory, self._inform, self._renew, self._policy, {}
         )
         self._members = [make(self._setting) for make in members]
         rows = accumulate((len(member.guesses) for member in self._members), initial=0)

@@ -19,6 +19,7 @@ from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 from horde.study.arrays import Doubles
 from horde.study.knowledge import Knowledge
+from horde.study.memory import Memory
 
 # What is asked for: to learn; to answer at the frame to come; or at one out of the blue.
 LEARN, COMING, SUPPOSED = range(3)
@@ -71,6 +72,7 @@ class Setting:
     sensing: Sensing
     threads: int
     knowledge: Knowledge
+    own_memory: Callable[[], Memory]  # Return this robot's frames in it.
     inform: Callable[
         [Indices, Doubles, Doubles], None
     ]  # These lanes' returns can be so low and high.

@@ -84,7 +84,7 @@ class Studied:
         """Its moving averages start from the robot's newest frames in the memory."""
         guarded = tuple(terms.guarded(term, self._sensing.ranges) for term in course.inputs.terms)
         trends = Trends(course.inputs.spans, cyclic=course.kind == FORECAST)
-        if (shelf := Shelf(self._knowledge.memory.of(self._sensing.robot))).frames:
+        if (shelf := Shelf(self._setting.own_memory())).frames:
             with one_thread():
                 past = shelf.recall(PRIMING_FRAMES)
                 trends.follow_all(past.evaluate(course.inputs.terms), past.firsts)
