@@ -24,7 +24,7 @@ class BlendDefinition(Definition):
 class BlendState(Progress):
     level: Lanes  # `Lead.hold`, if that is known.
     level_known: Lanes
-    recent_change: Lanes  # See `run`.
+    recent_change: Lanes  # A signal's, as in `run`; or of a what-if's guesses, as in `weighing`.
     usual_change: Lanes
     changes: Lanes
     calm: Lanes

@@ -9,7 +9,7 @@ from horde.learners.blend.layout import (
     definition_at,
     state_at,
 )
-from horde.learners.blend.weighing import is_first_reading, weigh
+from horde.learners.blend.weighing import RECENT_RATE, is_first_reading, weigh
 from horde.learners.ledger.checks import Checked, check
 from horde.learners.ledger.counters import carry_over
 from horde.learners.ledger.experience import (
@@ -29,7 +29,7 @@ from horde.learners.simd.lanes import LANES, Mask, maximum, minimum, splat, wher
 from horde.learners.simd.pointers import floats_of, skip, store
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
 
-RECENT_RATE, USUAL_FORGETTING = 1 / 16, 1 - 1 / 2000
+USUAL_FORGETTING = 1 - 1 / 2000
 _TURN_HORIZONS = 4.0
 CALM, KEPT_IN_CALM = 0.03, 1 - 1 / 16
 # A calm of LEAST_WAIT frames that ends in a spike is expected again, for so many times as long.
@@ -76,7 +76,7 @@ def _lead(
     lead.reward, lead.ending, lead.weight, lead.followed = x.reward, x.ending, x.weight, x.followed
     lead.raw_hold, lead.on_policy = x.hold, definition.on_policy
     lead.what_if = 1.0 - definition.on_policy * definition.steady
-    _note_calm(lead, s, learning & (definition.on_policy > 0.0))
+    _note_calm(lead, s, learning & (lead.what_if == 0.0))
 
 
 @kernel.entry

@@ -10,7 +10,9 @@ weights w that fade, and that are 1 for a frame after which π was followed:
 The sum follows by the recursion in `ledger.checks`. The handicap is 1 for the network. For the
 others it falls as evidence comes: with the frames for a signal, and with the returns seen for a
 what-if. A signal's record fades with time. A what-if's fades with r's square TD errors, so that
-calm hours do not erase what rare events have shown.
+calm hours do not erase what rare events have shown. Nor may they outweigh it: a guess that is right
+at the one state in which the robot rests can be wrong at all others. So while a what-if's guesses
+move far less than they usually do, its frames begin with less weight than 1.
 
 Every guess is first held to what is possible, or one wild answer would bar it for long. A return
 is a weighted mean of R/(1 − γ) over its transitions, so it lies between the extremes of those.
@@ -30,6 +32,8 @@ MEMORY_OF_AGE = 0.5  # At most, for a young question: its members are still chan
 FIRST_FRAMES = 4.0  # A signal's handicap is 1 + this over its age.
 HANDICAP, FIRST_RETURNS = 1.5, 20.0  # A what-if's is the one + the other over the returns seen.
 FADING, LEAST_FADING = 2.0, 1e-5  # A what-if's record fades as its surprises to the power −2.
+# Below this share of the guesses' usual square moves, a frame's weight falls as its square.
+STILL, RECENT_RATE, USUAL_MOVES = 0.1, 1 / 16, 20_000.0
 WORST = 10.0  # No loss counts for more than so many times the least, so a guess can come back.
 MARGIN = 0.25  # Of the span between the extremes so far.
 _ROUNDING = 1e-5
@@ -97,13 +101,28 @@ def _mix(blend: BlendRecord, chunk: int, guesses: Floats, stride: int) -> Lanes:
 
 
 @kernel.inline
-def _forgetting(s: BlendState, x: Lead, followed: Lanes, d: Lanes) -> Lanes:
+def _stir(s: BlendState, x: Lead) -> Lanes:
+    still = STILL * s.usual_change / maximum(s.changes, 1.0)
+    ratio = where((x.what_if > 0.0) & (s.recent_change < still), s.recent_change / still, 1.0)
+    return ratio * ratio
+
+
+@kernel.inline
+def _note_moves(s: BlendState, counts: Mask, stir: Lanes, square: Lanes) -> None:
+    kept = 1.0 - stir / USUAL_MOVES
+    s.recent_change += where(counts, RECENT_RATE * (square - s.recent_change), 0.0)
+    s.usual_change = where(counts, kept * s.usual_change + stir * square, s.usual_change)
+    s.changes = where(counts, kept * s.changes + stir, s.changes)
+
+
+@kernel.inline
+def _forgetting(s: BlendState, x: Lead, followed: Lanes, weight: Lanes, d: Lanes) -> Lanes:
     horizon = s.steps / maximum(s.ends, _TINY)
     memory = minimum(maximum(MEMORY_STEPS, MEMORY_HORIZONS * horizon), MEMORY_OF_AGE * s.age + 20.0)
-    s.surprises += followed * (d * d - LEAST_FADING * s.surprises)
+    s.surprises += weight * (d * d - LEAST_FADING * s.surprises)
     surprise = minimum(FADING * d * d / maximum(s.surprises, _TINY), 0.1) + LEAST_FADING
     return where(
-        x.what_if > 0.0, 1.0 - followed * surprise, x.kept * (1.0 - followed * x.active / memory)
+        x.what_if > 0.0, 1.0 - weight * surprise, x.kept * (1.0 - followed * x.active / memory)
     )
 
 
@@ -117,9 +136,11 @@ def _judge(
     r_t, s.reference = where(first, r, s.reference), r
     d = where(followed > 0.0, td_error(x.reward, x.ending, r_t, r), 0.0)
     s.age += followed
-    forgetting = _forgetting(s, x, followed, d)
+    stir = _stir(s, x)
+    weight = followed * stir
+    forgetting = _forgetting(s, x, followed, weight, d)
     fade = forgetting * followed
-    pending, pending_square = fade * s.open + followed, fade * s.open_square + followed
+    pending, pending_square = fade * s.open + weight, fade * s.open_square + weight
     s.seen += pending * x.ending
     s.open, s.open_square = gamma * pending, gamma * gamma * pending_square
     s.steps, s.ends = forgetting * s.steps + followed, forgetting * s.ends + followed * x.ending
@@ -129,15 +150,18 @@ def _judge(
         HANDICAP + FIRST_RETURNS / (s.seen + 0.1),
         1.0 + FIRST_FRAMES / (s.age + 0.1),
     )
-    least = splat(math.inf)
+    least, moves = splat(math.inf), splat(0.0)
     for k in range(blend.guesses):
         record, value = _record(blend, chunk, k), load(guesses, k * stride)
         value = where(value == value, value, r)
-        gap, record.value = r_t - where(first, value, record.value), value
-        square = forgetting * record.square_error + followed * gap * gap
-        sums = moved(square, fade * record.pending_error + followed * gap, d, pending_square, gamma)
+        before, record.value = where(first, value, record.value), value
+        gap, move = r_t - before, value - before
+        moves += move * move
+        square = forgetting * record.square_error + weight * gap * gap
+        sums = moved(square, fade * record.pending_error + weight * gap, d, pending_square, gamma)
         record.square_error, record.pending_error = sums
         least = minimum(least, maximum(record.square_error, 0.0))
+    _note_moves(s, (x.what_if > 0.0) & (x.learning > 0.0) & (moves == moves), stir, moves)
 
     for k in range(blend.guesses):
         record = _record(blend, chunk, k)
