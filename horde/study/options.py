@@ -9,7 +9,16 @@ import numpy as np
 from horde.expressions.kernel import ACTION
 from horde.expressions.terms import Term
 from horde.spec import Question, Weights
-from horde.study.arrays import Array, Doubles, Flags, Singles, sound, spread_over
+from horde.study.arrays import (
+    Array,
+    Doubles,
+    Flags,
+    Indices,
+    Singles,
+    reciprocal,
+    sound,
+    spread_over,
+)
 from horde.study.kernels import fill_forward
 from horde.study.recollection import Recollection
 
@@ -80,11 +89,37 @@ class Actions:
         return self.coded(next_row(past.commands if self.continuous else past.rows[:, [ACTION]]))
 
 
+class Rollouts(NamedTuple):
+    """The imagined transitions among a recollection's. The arrays have a row for each frame."""
+
+    policies: list[Weights]
+    policy: Indices  # Which of them leads on from the frame, or −1.
+    starts: Flags  # It is a rollout's last real frame.
+    unseen: Flags  # The robot has not been there, or not acted so there.
+    frontier: Flags  # It is unseen, and the last of a rollout that went as far as any.
+    lost: Flags  # It is the last of a rollout that the model could follow no further.
+
+    def of(self, policy: Weights) -> Flags:
+        own: Flags = self.policy == self.policies.index(policy)
+        return own
+
+
 class Transitions:
-    """Under one option. `strayed` is the action taken, less the policy's or its chances."""
+    """Under one option. `strayed` is the action taken, less the policy's or its chances.
+
+    Nothing tells the value where rollouts stop beyond the memory, and any would fit. So there γ
+    is 0, and the reward completes the return: at the frontier as if it stayed as it is, and where
+    a rollout is lost by the rollouts' usual value. A continuous policy has only its own rollouts,
+    since another's show one action in each state, and so nothing of this one's.
+    """
 
     def __init__(
-        self, past: Recollection, option: Option, actions: Actions, taken: Singles
+        self,
+        past: Recollection,
+        option: Option,
+        actions: Actions,
+        taken: Singles,
+        rollouts: Rollouts | None,
     ) -> None:
         self._past, self.option = past, option
         wanted = option.termination, option.discount, *policy_terms(option.policy)
@@ -101,11 +136,17 @@ class Transitions:
             self.chosen = actions.coded(chosen) if self.continuous else as_chances(chosen)
             self.strayed = (taken - self.chosen).astype(np.float32)
             self.valid &= np.isfinite(self.strayed).all(axis=1)
+            if self.continuous and rollouts is not None:
+                self.valid &= (past.steps >= 0) | rollouts.of(option.policy)
             self.strayed[~self.valid] = 0
         self.beta = np.where(self.valid, beta, 0)
         gamma = discount * (1 - beta) * ~next_row(past.terminal)
         self.gamma: Doubles = np.where(self.valid, gamma, 0)
         self._taken = taken
+        self._held = np.flatnonzero((self.gamma < 1) & (rollouts.frontier if rollouts else False))
+        self._lost = np.flatnonzero(rollouts.lost if rollouts else False)
+        self._uncut = self.gamma.copy()
+        self.gamma[self._held] = self.gamma[self._lost] = 0
 
     @cached_property
     def followed(self) -> Singles:
@@ -139,10 +180,23 @@ class Transitions:
         fill_forward(signals, self._past.firsts)
         signals, beta = next_row(signals), self.beta[:, None]
         paid = signals[:, ::2] + np.where(beta > 0, beta * signals[:, 1::2], 0)
-        return np.where(self.valid[:, None], paid, np.nan)
+        paid = np.where(self.valid[:, None], paid, np.nan)
+        if len(self._lost):
+            weights = self.followed * (self._past.steps < 0)
+            endings = np.array([weights @ (1 - self._uncut)])
+            usual = weights @ np.nan_to_num(paid) * reciprocal(endings)
+            paid[self._lost] += self._uncut[self._lost, None] * usual
+        paid[self._held] /= 1 - self._uncut[self._held, None]
+        return paid
 
 
 def possible(rewards: Doubles, gamma: Doubles) -> Doubles:
-    """Return [lowest or highest, question]. A return is a weighted mean of R/(1 − γ)."""
+    """Return [lowest or highest, question]. A return is a weighted mean of R/(1 − γ).
+
+    If none has ended, all of those may be infinite; the nearer bound is then 0.
+    """
     levels = rewards / (1 - gamma[:, None])
-    return np.array([np.fmin.reduce(levels), np.fmax.reduce(levels)])
+    lowest, highest = np.fmin.reduce(levels), np.fmax.reduce(levels)
+    return np.array(
+        [np.where(lowest == np.inf, 0, lowest), np.where(highest == -np.inf, 0, highest)]
+    )

@@ -9,7 +9,8 @@ f. Each action's advantage is then a regression of the TD errors that followed i
 continuous policy, with u how far the action strayed, φ also has u times a few leading combinations
 g of the features, and the products within u. A is the same for all questions of one option.
 
-The ridge follows the noise in the TD errors, so that a world without any is solved exactly.
+The ridge follows the noise in the TD errors, so that a world without any is solved exactly. It is
+judged at the real states, where the answers are asked for, since imagined ones may vary far more.
 Off-policy, A can be all but singular by chance. Twins, each of half the transitions, then disagree,
 and the ridge is raised.
 """
@@ -19,7 +20,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from horde.spec import Question, Spec, Weights
+from horde.spec import Question, Spec
 from horde.study.arrays import (
     Array,
     Doubles,
@@ -31,21 +32,23 @@ from horde.study.arrays import (
     spread_over,
 )
 from horde.study.basis import Basis
-from horde.study.imagination import Rollouts
+from horde.study.imagination import lambdas
 from horde.study.kernels import discounted_sums
 from horde.study.least_squares import LeastSquares, alike, products
 from horde.study.lesson import QUANTILES, Course, conform
 from horde.study.network import UNITS
-from horde.study.options import Actions, Transitions, by_option, next_row, possible
+from horde.study.options import Actions, Rollouts, Transitions, by_option, next_row, possible
 from horde.study.recollection import Recollection
 
-LAMBDA = 0.5
+LAMBDA, IMAGINED_LAMBDA = 0.8, 0.9
 RIDGE, LEAST_RIDGE = 10, 1e-4  # The first is per unit of the TD errors' share of variance.
 RIDGES, AGREEMENT = 5, 0.03  # How many are tried, until the twins differ by this share of variance.
 CROSSED, LEADING = 128, 32  # The most features u·g, and the most in g for one part.
 ADVANTAGE_WEIGHTS = 2048  # For a question with discrete actions.
+CELL, FULLEST = 0.5, 0.15  # A cell's width, in deviations; and its most weight, for each frame.
+LEAST_TRUST = 0.05  # What is imagined counts for less, down to this, as more of a return was seen.
 TWIN_FRAMES = 200  # Twins learn from alternate runs of so many.
-IMAGINED_DOUBT = 0.5  # The error of what is imagined, as a share of the answers' spread.
+IMAGINED_DOUBT = 0.5  # The error of what is imagined, as a share of the spread of the values.
 _VALUES_AT_ONCE = 1 << 21
 
 
@@ -72,7 +75,7 @@ class Valuer:
         past: Recollection,
         z: Singles | None = None,
         actions: Actions | None = None,
-        imagined: tuple[list[Weights], Rollouts] | None = None,
+        imagined: Rollouts | None = None,
     ) -> None:
         if z is None:
             z = course.encode(basis, past)
@@ -123,7 +126,9 @@ class Valuer:
         own: Named = {}
         size = max(_VALUES_AT_ONCE // len(self._past), 16)
         for option, rows in by_option(questions).items():
-            transitions = Transitions(self._past, option, self._actions, self._taken)
+            transitions = Transitions(
+                self._past, option, self._actions, self._taken, self._imagined
+            )
             solver = None
             for some in (rows[i : i + size] for i in range(0, len(rows), size)):
                 rewards = transitions.rewards([questions[i] for i in some])
@@ -151,23 +156,41 @@ class Valuer:
         least: Singles = np.maximum(chances, 0.1 * taken @ (weights @ taken) / weights.sum() + 1e-6)
         return least
 
+    @cached_property
+    def _interest(self) -> Singles:
+        """Return the frames' weights, cut down in any small cell of states that has too much.
+
+        A robot at rest would otherwise bend the answers elsewhere. Going by the state alone, and
+        not by what came next, leaves the chance of a rare event as it was.
+        """
+        z, real = self._f[:, UNITS + 1 :], self._real
+        axes = np.random.default_rng(0).normal(size=(z.shape[1], 4)) / max(z.shape[1], 1) ** 0.5
+        cells = np.round(z[real] @ axes / CELL) @ 1000.0 ** np.arange(4)
+        cells, weights = np.unique(cells, return_inverse=True)[1], self._past.weights.copy()
+        most = FULLEST * len(real)
+        weights[real] *= np.minimum(most / np.bincount(cells, weights[real]), 1)[cells]
+        return weights
+
     def _solver(self, each: Transitions, valid: Array) -> "_Lstd":
         weights, phi = each.followed * valid, self._f
         if each.continuous:
             phi = np.hstack([phi, crossed(each.strayed, self._g)])
         elif each.option.policy is not None and ((weights > 0) & (weights < 1)).any():
             weights = weights / self._behaviour
-            weights /= np.quantile(weights[weights > 0], 0.99)
+            weights /= weights[weights > 0].mean()
         decay = np.minimum(weights, 1) if each.continuous else weights / max(weights.max(), 1)
+        decay = decay * lambdas(self._past, LAMBDA, IMAGINED_LAMBDA)
         halves = np.arange(len(phi)) // min(TWIN_FRAMES, len(self._real) // 8 + 1) % 2
-        return _Lstd(phi, self._f, each.gamma, weights * self._past.weights, decay, halves)
+        seen = _seen(each.gamma, each.followed, self._real, self._past.variety)[1]
+        weights = weights * np.where(self._past.steps < 0, np.fmax((1 - seen) ** 3, LEAST_TRUST), 1)
+        return _Lstd(phi, self._f, each.gamma, weights * self._interest, decay, halves)
 
     def _heads(self, each: Transitions, solver: "_Lstd", rewards: Doubles) -> Named:
         lowest, highest = possible(rewards, each.gamma)
         known, size = rewards == rewards, self._f.shape[1]
         constant = solver.constant(rewards)
         paid = np.nan_to_num(rewards - (1 - each.gamma[:, None]) * constant).astype(np.float32)
-        theta, twins = solver.solve(paid)
+        theta, twins = solver.solve(paid, self._f[self._sample])
         v = np.fmin(np.fmax(self._f @ theta[:size], lowest - constant), highest - constant)
         delta = (known * (paid + each.gamma[:, None] * next_row(v) - v)).astype(np.float32)
         advantage = self._advantages(each, theta[size:], delta)
@@ -210,25 +233,21 @@ class Valuer:
         seen = _errors(delta, each.gamma, followed, rows, past.variety)[1]
         if each.option.policy is None:
             imagined = 0.0
-        elif self._imagined is not None:
-            policies, rollouts = self._imagined
-            first = len(past) - len(rollouts.rows)
-            own = first + np.flatnonzero(rollouts.policy == policies.index(each.option.policy))
+        elif (rollouts := self._imagined) is not None:
+            own = np.flatnonzero(rollouts.of(each.option.policy))
             if len(own) > 32:
-                followed, rows, starts = (
-                    np.zeros_like(followed),
-                    own,
-                    own[rollouts.starts[own - first]],
-                )
+                followed, rows, starts = np.zeros_like(followed), own, own[rollouts.starts[own]]
                 followed[own] = each.valid[own]
                 shares = np.zeros((len(past), 2), np.float32)
-                shares[own] = np.column_stack([rollouts.unseen[own - first], np.ones(len(own))])
+                shares[own] = np.column_stack([rollouts.unseen[own], np.ones(len(own))])
                 discounted_sums(shares, (each.gamma * followed).astype(np.float32)[:, None], True)
                 imagined = np.mean(shares[starts, 0] / shares[starts, 1])
         weights = past.variety if rows is self._real else np.ones(len(past), np.float32)
         errors, error = _errors(delta, each.gamma, followed, starts, weights)
         variation = moments(v[self._sample], past.variety[self._sample])[1]
-        unknown = np.hypot(disagreement, IMAGINED_DOUBT * np.nan_to_num(imagined) * variation)
+        along = v[rows[spread_over(len(rows), 2048)]].std(axis=0) if len(rows) else 0
+        guessed = IMAGINED_DOUBT * np.nan_to_num(imagined) * np.maximum(variation, along)
+        unknown = np.hypot(disagreement, guessed)
 
         rows = rows[followed[rows] > 0]
         rows, starts = (r[spread_over(len(r), 2048)] for r in (rows, starts[followed[starts] > 0]))
@@ -248,18 +267,29 @@ class Valuer:
         }
 
 
+def _seen(
+    gamma: Doubles, followed: Singles, rows: Array, weights: Singles
+) -> tuple[Singles, float]:
+    """Return the share of each return's variance that came under π, and its mean over some rows."""
+    seen = ((1 - gamma**2) * (followed > 0)).astype(np.float32)[:, None]
+    discounted_sums(seen, np.square(gamma * next_row(followed), dtype=np.float32)[:, None], True)
+    weights = (weights * followed)[rows].astype(float)
+    return seen, weights @ seen[rows, 0] / weights.sum()
+
+
 def _errors(
     delta: Singles, gamma: Doubles, followed: Singles, rows: Array, weights: Singles
 ) -> tuple[Singles, Doubles]:
-    """Return each return's error, scaled up for the part not seen; and their RMS over some rows."""
-    decay = (gamma * next_row(followed)).astype(np.float32)[:, None]
-    errors, seen = delta.copy(), ((1 - gamma**2) * (followed > 0)).astype(np.float32)[:, None]
-    discounted_sums(errors, decay, True)
-    discounted_sums(seen, decay**2, True)
-    weights = (weights * followed)[rows].astype(float)
-    share = weights @ seen[rows] / weights.sum()
+    """Return each return's error, scaled up for the part not seen; and their RMS over some rows.
+
+    That is NaN if next to nothing was seen, as when no return has ended.
+    """
+    errors, (seen, share) = delta.copy(), _seen(gamma, followed, rows, weights)
+    discounted_sums(errors, (gamma * next_row(followed)).astype(np.float32)[:, None], True)
+    weights, share = (weights * followed)[rows].astype(float), share if share > 1e-6 else np.nan
     error = np.sqrt(weights @ np.square(errors[rows], dtype=float) / weights.sum() / share)
-    return errors / np.sqrt(np.maximum(seen, share)).astype(np.float32), error
+    errors /= np.sqrt(np.fmax(seen, np.fmax(share, 1e-6)))
+    return errors, error
 
 
 class _Lstd:
@@ -276,7 +306,7 @@ class _Lstd:
         )
         joined = np.diff(rows, prepend=-2) == 1
         traces = phi[rows] * self._weights[:, None]
-        kept = LAMBDA * joined * np.roll(self._gamma, 1) * decay[rows]
+        kept = joined * np.roll(self._gamma, 1) * decay[rows]
         discounted_sums(traces, kept.astype(np.float32)[:, None], False)
         self._differences = phi[rows]
         self._differences[:, : f.shape[1]] -= self._gamma[:, None] * f[rows + 1]
@@ -292,23 +322,28 @@ class _Lstd:
         constant: Array = total * reciprocal(np.array([self._weights @ (1.0 - self._gamma)]))
         return constant
 
-    def solve(self, rewards: Singles) -> tuple[Singles, Singles]:
-        """Return θ as [feature, question], and half the difference between the twins'."""
+    def solve(self, rewards: Singles, asked: Singles) -> tuple[Singles, Singles]:
+        """Return θ as [feature, question], and half the difference between the twins'.
+
+        `asked` has the features of some real states.
+        """
         rewards, rows = rewards[self._rows], spread_over(len(self._rows), 1024)
         b = [products(e, rewards[half]) for e, half in zip(self._traces, self._halves, strict=True)]
-        phi = self.phi[self._rows[rows]].astype(float)
+        f, size = asked[::2].astype(float), asked.shape[1]
         theta = np.linalg.solve(self._a[0] + self._a[1] + 0.1 * self._penalised, b[0] + b[1])
-        noise = np.square(rewards[rows] - self._differences[rows] @ theta).sum(axis=0)
-        share = noise * reciprocal(noise + np.square(phi @ theta).sum(axis=0))
+        noise = np.square(rewards[rows] - self._differences[rows] @ theta).sum(axis=0) / max(
+            len(rows), 1
+        )
+        share = noise * reciprocal(noise + (f @ theta[:size]).var(axis=0))
         powers = np.round(np.log2(RIDGE * np.nan_to_num(share) + LEAST_RIDGE) / 2)
         twins, least = np.zeros_like(theta), np.full(len(powers), np.inf)
         for _ in range(RIDGES):
             for power in np.unique(powers[least > AGREEMENT]):
                 own = np.flatnonzero((powers == power) & (least > AGREEMENT))
                 found = self._solutions(4.0**power, b[0][:, own], b[1][:, own])
-                values = phi @ found
-                sizes = np.square(values).sum(axis=1).min(axis=0)
-                discord = values.var(axis=0).sum(axis=0) * reciprocal(sizes)
+                values = f @ found[:, :size]
+                sizes = np.square(values).mean(axis=1).min(axis=0)
+                discord = values.var(axis=0).mean(axis=0) * reciprocal(sizes)
                 better = discord < least[own] / 2
                 own, (whole, first, second) = own[better], found[..., better]
                 theta[:, own], twins[:, own], least[own] = (

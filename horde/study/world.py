@@ -1,9 +1,18 @@
 """A model of the world: from a frame and an action to a draw of the next frame.
 
 The next reading is the present one, plus a linear fit on the readings and the action, plus a
-network for the rest, plus a whole recorded residual as noise. It is kept to its sensor's range, so
-that `speed == 0` can happen. Flags, such as a bumper or the end of an episode, are then drawn by
-their chance given those next readings.
+network for the rest, plus noise. It is kept to its sensor's range, so that `speed == 0` can happen.
+Flags, such as a bumper or the end of an episode, are then drawn by their chance given those next
+readings.
+
+Noise lasts: a gust blows for a while, and a sensor's error is undone at the next frame. Under a
+controller, the fit takes that for the machine's own doing, and is then wrong for any other policy.
+So, as in extended least squares, with e a residual and ε a whole recorded one of this regression:
+
+    eₜ = D·[zₜ, aₜ, 1, eₜ₋₁] + εₜ
+
+The network and D each serve only the readings of which they tell something. Fitted to mere noise,
+they would mislead where the robot has not been.
 
 The model reads the frames before the newest only if they tell much of what it otherwise misses.
 """
@@ -27,7 +36,7 @@ from horde.study.arrays import (
     under,
 )
 from horde.study.basis import Basis, Table, fit_basis
-from horde.study.kernels import NETWORK_REACH, fill_forward
+from horde.study.kernels import LOW, NETWORK_REACH, fill_forward
 from horde.study.least_squares import LeastSquares
 from horde.study.network import BATCH, UNITS
 from horde.study.options import Actions, next_row
@@ -36,8 +45,11 @@ from horde.study.recollection import Recollection, commands_in, ranges_of, readi
 HISTORY_VIEWS, HISTORY_FRAMES = 3, 8  # With history: so many views, made of about so many frames.
 SAMPLES, FLAG_SAMPLES = 24, 8  # Drawn for each new frame.
 MISSED, TOLD = 0.2, 0.6  # History is needed if it tells this share of this share of a change.
+LEAST_TOLD = 0.025  # Of the mean error. A part that tells twice as much counts in full.
 # Noise is drawn from the residuals of the most similar changes, among so many.
-_RESIDUALS, _ALIKE = 8192, 32
+_RESIDUALS, _ALIKE = 8192, 96
+_MILD = 0.7  # Noise without jumps has a mean size of over this share of its deviation.
+_WIDER = 3  # The linear fit holds so many times further out than a basis usually does.
 _CROSSED = 384
 _TURNED = 0.05  # At least this share of the draws is of frames at which a flag turns.
 
@@ -115,11 +127,36 @@ class World:
         trainer = network.Trainer([*self.basis.layers, last], batches, self._seed)
         trainer.train(x, self._chances, lambda rows, out: network.huber(out - rest[rows]), batches)
         self.basis, self._layers = self.basis.trained(trainer.layers), trainer.layers
+        self.basis.scaling[LOW:] *= _WIDER
+        out = network.outputs(self._layers, x)
+        self._rest *= self._merit(rest, out)
+        self._fit_noise(design, y, design @ self._linear + out * self._rest)
+
+    def _merit(self, y: Singles, fitted: Singles) -> Singles:
+        """Return how far a fit to each column counts, from 0 to 1."""
+        told = 1 - self._chances @ np.abs(y - fitted) * reciprocal(self._chances @ np.abs(y))
+        merit: Singles = (told / LEAST_TOLD - 1).clip(0, 1)
+        return merit
+
+    def _fit_noise(self, design: Singles, y: Singles, expected: Singles) -> None:
+        residuals = (y - expected) * self.usable[:, None]
+        self.missed = np.roll(residuals, 1, axis=0)  # The residual on the way to each frame.
         rows = np.flatnonzero(self.usable)
         rows = self._sampled = rows[spread_over(len(rows), _RESIDUALS)]
-        expected, kinds = self._expect(self.states[rows], self._taken[rows])
-        self._residuals, self._by_kind = y[rows] - expected, np.argsort(kinds)
-        self._kinds = kinds[self._by_kind]
+        given = np.hstack([design, self.missed[:, self.basis.picked]])
+        fit = LeastSquares(given, self._chances / self._chances.mean())
+        self._lasting = fit.solve(residuals, ridge=2)
+        self._lasting *= self._merit(residuals, given @ self._lasting) > 0
+        self._residuals = residuals[rows]
+        kinds = self._kinds_of(expected[rows], self._taken[rows])
+        order = np.argsort(kinds)
+        noise = self._noise = (self._residuals - given[rows] @ self._lasting)[order]
+        self._groups = np.linspace(0, len(rows), len(rows) // _ALIKE + 2).astype(int)
+        self._kinds = kinds[order[self._groups[1:-1]]]
+        # A policy may keep to one group, whose mean would then be a drift.
+        mild = np.abs(noise).mean(axis=0) > _MILD * noise.std(axis=0)
+        for group in np.split(noise, self._groups[1:-1]):
+            group -= mild * group.mean(axis=0)
 
     def _design(self, z: Singles, taken: Singles) -> Singles:
         """Each of a few discrete actions has a linear fit of its own, on top of a common one."""
@@ -127,13 +164,12 @@ class World:
         crossed = [z * taken[:, [a]] for a in range(taken.shape[1] if few else 0)]
         return np.hstack([z, *crossed, taken, np.ones((len(z), 1), np.float32)])
 
-    def _expect(self, z: Singles, taken: Singles) -> tuple[Singles, Doubles]:
-        """Return the mean change, standardised; and a number that is near for similar changes."""
-        rest = network.outputs(self._layers, _network_inputs(z, taken)) * self._rest
-        change = self._design(z, taken) @ self._linear + rest
+    def _kinds_of(self, change: Singles, taken: Singles) -> Doubles:
+        """Return a number that is near for similar changes."""
         size = np.square(change * self._scale + self._drift) @ reciprocal(self._scale) ** 2
         action = 0 if self._actions.continuous else taken @ np.arange(taken.shape[1])
-        return change, action + size / (size + change.shape[1] + 1)
+        kinds: Doubles = action + size / (size + change.shape[1] + 1)
+        return kinds
 
     def _wrapped(self, x: Doubles, lowest: Doubles) -> Doubles:
         angles = self._turns > 0
@@ -191,14 +227,22 @@ class World:
         return z[recent.shape[1] - 1 :: recent.shape[1]]
 
     def step(
-        self, rows: Doubles, z: Singles, actions: Doubles, random: np.random.Generator
-    ) -> Doubles:
-        """Return the rows that follow."""
-        taken, x = self._actions.coded(actions), readings_in(self.spec, rows)
-        change, kinds = self._expect(z, np.nan_to_num(taken))
-        near = np.searchsorted(self._kinds, kinds) + random.integers(-_ALIKE, _ALIKE, len(z))
-        noise = self._residuals[self._by_kind[near.clip(0, len(self._kinds) - 1)]]
-        change = (change + noise) * self._scale + self._drift
+        self,
+        rows: Doubles,
+        z: Singles,
+        missed: Singles,
+        actions: Doubles,
+        random: np.random.Generator,
+    ) -> tuple[Doubles, Singles]:
+        """Return the rows that follow, and what is `missed` at them."""
+        taken, x = np.nan_to_num(self._actions.coded(actions)), readings_in(self.spec, rows)
+        design = self._design(z, taken)
+        rest = network.outputs(self._layers, _network_inputs(z, taken)) * self._rest
+        expected = design @ self._linear + rest
+        group = np.searchsorted(self._kinds, self._kinds_of(expected, taken))
+        noise = self._noise[random.integers(self._groups[group], self._groups[group + 1])]
+        missed = np.hstack([design, missed[:, self.basis.picked]]) @ self._lasting + noise
+        change = (expected + missed) * self._scale + self._drift
         after = self._wrapped(x + change, self._spans[0])
         after = np.where(self._whole, np.round(after), after)
         after = np.where(after < self._bounds[0], self._bounds[0], after)
@@ -221,4 +265,4 @@ class World:
                 on[:, -1] & self._ends,
             )
         out[:, VALUES : VALUES + x.shape[1]] = after
-        return out
+        return out, missed

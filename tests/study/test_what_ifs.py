@@ -185,3 +185,48 @@ def test_an_answer_that_ignores_the_sensors_says_so():
     )
     horde.feed([{"obs": {"coin": coin}, "action": 0} for coin in rng.integers(2, size=300)])
     assert "ignores the sensors" in horde.question("q")["note"]
+
+
+def test_a_long_calm_leaves_the_chance_of_a_fall_as_it_was():
+    """A pole that a controller balances, first in gusts and then in none, when it needs no push."""
+    question = {"name": "q", "policy": {"push": 0}, "termination": "abs(tilt) > 1", "outcome": 1}
+    spec = {"rate_hz": 10, "sensors": {"tilt": [-2, 2]}, "actions": {"push": [-1, 1]}}
+    horde = Horde(spec | {"questions": [question | {"discount": GAMMA}], "remember": 1536})
+    rng, tilt, frames = np.random.default_rng(0), 0.0, []
+    for _ in range(1500):
+        push = np.clip(rng.normal(-0.5 * tilt, 0.3), -1, 1)
+        tilt = 1.2 * tilt + 0.5 * push + rng.normal(0, 0.1)
+        frames.append({"obs": {"tilt": tilt}, "action": {"push": push}, "terminal": abs(tilt) > 1})
+        if abs(tilt) > 1:
+            frames.append({"obs": {"tilt": (tilt := 0.0)}, "reset": True})
+    horde.feed(frames)
+    horde.feed([{"obs": {"tilt": 0}, "action": {"push": 0}, "reset": not t} for t in range(6000)])
+    tilts = np.array([-0.7, -0.4, 0.4, 0.7])
+    true = GAMMA ** np.floor(np.log(1 / np.abs(tilts)) / np.log(1.2))  # With no gusts.
+    said = horde.suppose([{"tilt": each} for each in tilts])["predictions"]["q"]
+    assert said == approx(true, abs=0.1)
+
+
+def test_a_wind_that_lasts_is_not_taken_for_the_boat_s_own_doing():
+    """The pilot answers each gust, so in a plain fit a boat off the middle drifts further."""
+    question = {"name": "q", "policy": {"rudder": 0.3}, "reward": "x", **AVERAGE}
+    rng, x, wind, frames = np.random.default_rng(0), 0.0, 0.0, []
+    for _ in range(3000):
+        rudder, wind = rng.normal(-2 * x, 0.1), 0.6 * wind + rng.normal(0, 0.01)
+        x += 0.2 * rudder + wind
+        frames.append({"obs": {"x": x}, "action": {"rudder": rudder}})
+    horde = Horde(CANAL | {"questions": [question]})
+    horde.feed(frames)
+    said = horde.suppose({"x": 0})["predictions"]["q"]
+    assert said == approx(0.2 * 0.3 / (1 - GAMMA), rel=0.2)
+
+
+def test_a_question_that_never_ends_spoils_no_other():
+    endless = {"name": "endless", "policy": {"rudder": 0}, "reward": 1, "termination": "x > 9"}
+    horde = Horde(CANAL | {"questions": [CANAL["questions"][0], endless]})
+    horde.feed(canal_frames(1300))
+    horde.study()
+    true = canal_returns(STARTS, "keep").mean(axis=1)
+    assert asked(horde)["predictions"]["keep"] == approx(true, abs=0.01)
+    assert horde.question("keep")["members"]["network"] > 0.5
+    assert "never terminated" in horde.question("endless")["note"]
