@@ -18,13 +18,10 @@ features:
         of: [&lamp_ahead "(eye[0] - eye[2]) / light", &lamp_left "(eye[1] - eye[3]) / light"]
         range: [-1, 1]
         tilings: 16
-  # How bright a far wall is takes four readings together, which is too much to find among sixteen.
-  arrival:
-    - tiles: {of: [*lamp_ahead, *lamp_left, light, "sonar[0]"], range: [[-1, 1], [-1, 1], [0, 1000], [0, 3]]}
 
 questions:
   - {name: seconds_to_wall, policy: forward, termination: bump > 0, reward: dt}
-  - {name: light_at_wall, policy: forward, termination: bump > 0, outcome: light, features: arrival}
+  - {name: light_at_wall, policy: forward, termination: bump > 0, outcome: light}
   - name: seek_light
     policy: greedy
     reward: clip(light - prev(light), -50, 50)   # More than that was the lamp's doing.
