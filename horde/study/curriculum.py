@@ -6,6 +6,8 @@ same stream gives the same answers. The time is an estimate for one core of a Ze
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +42,9 @@ CHANGED, AFTER_CHANGE = 2.5, 0.2
 NOVEL = 0.02  # The share of new frames that makes news.
 
 
+Groups = dict[Lesson | None, list[Question]]  # By the lesson that they have from a study.
+
+
 class Task(NamedTuple):
     course: Course
     questions: Sequence[Question]
@@ -59,22 +64,18 @@ class Task(NamedTuple):
         return 0.1 + 0.02 * options + 1e-6 * (each * self.frames + 250 * self.new_frames)
 
 
-def plan(
-    waiting: Mapping[Course, Sequence[tuple[Question, Lesson | None]]],
-    shelf: Shelf,
-    thorough: bool,
-) -> list[Task]:
-    """Each course comes with its questions, and the lesson that each has from a study."""
+def plan(waiting: Mapping[Course, Groups], shelf: Shelf, thorough: bool) -> list[Task]:
     tasks = []
-    for course, pairs in sorted(
+    for course, groups in sorted(
         waiting.items(), key=lambda each: (each[0].kind, each[0].inputs.key)
     ):
-        lessons = [lesson for _, lesson in pairs if lesson is not None]
-        before = max(lessons, key=lambda lesson: (lesson.step, lesson.frames), default=None)
-        questions = sorted((question for question, _ in pairs), key=lambda each: each.name)
+        before = max(filter(None, groups), key=lambda each: (each.step, each.frames), default=None)
+        questions = sorted(chain(*groups.values()), key=attrgetter("name"))
+        count = len(questions)
         most = HEAD_FRAMES // len(questions)
         if course.kind == VALUES:
             ages: dict[Option, float] = {}
+            pairs = ((each, lesson) for lesson, own in groups.items() for each in own)
             for question, lesson in sorted(pairs, key=lambda pair: pair[0].name):
                 option, step = Option.of(question), -np.inf if lesson is None else lesson.step
                 ages[option] = min(ages.get(option, np.inf), step)
@@ -85,7 +86,7 @@ def plan(
         new = frames
         if before is not None and before.frames >= LEAST_TRAINED[course.kind] and not thorough:
             new = shelf.step - max(before.step, 0)
-        new = min(max(new, frames * (len(pairs) - len(lessons)) // len(pairs)), frames)
+        new = min(max(new, frames * len(groups.get(None, ())) // count), frames)
         effort = max((AMPLE_FRAMES / frames) ** 0.5, 1) if course.kind == VALUES else 1
         share = min(4 / len(waiting), 1) * (frames >= LEAST_TRAINED[course.kind])
         tasks.append(Task(course, questions, before, frames, share * min(effort * new, MOST_NEW)))

@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from horde.stream.frames import Robot
 from horde.study import curriculum
 from horde.study.arrays import Array, Doubles, Named, prefixed, shaped, under
 from horde.study.basis import CHANNELS, Basis
-from horde.study.curriculum import FITTERS, STUDIES, Findings, faded
+from horde.study.curriculum import FITTERS, STUDIES, Findings, Groups, faded
 from horde.study.kernels import CYCLE, TRENDS
 from horde.study.lesson import FORECAST, VALUES, Course, Fitter, Lesson, course_of
 from horde.study.memory import Memory, Prediction
@@ -258,19 +259,27 @@ class Knowledge:
         step = self.memory.step
         return max(min(GROWTH[kind] * step, longest), min(step, EARLY_GAP), FIRST_STUDY)
 
+    def _waiting(self) -> dict[Course, Groups]:
+        """Return the questions that may learn. The robot waits, so most go by whole lessons."""
+        waiting: dict[Course, Groups] = {}
+        apart = self.frozen | self._unstudied
+        for lesson in self.lessons:
+            if names := list(filterfalse(apart.__contains__, lesson.rows)):
+                questions = list(map(self.questions.__getitem__, names))
+                waiting.setdefault(lesson.course, {})[lesson] = questions
+        new = self._unstudied | (self.questions.keys() - self.lesson_of.keys())
+        for question in map(self.questions.__getitem__, new - self.frozen):
+            waiting.setdefault(course_of(question), {}).setdefault(None, []).append(question)
+        return waiting
+
     def _begin(self, thorough: bool) -> None:
         step, self._soon = self.memory.step, math.inf
         if regular := thorough or step >= self._due:
             self._due = step + math.ceil(self._gap(FORECAST))
-        waiting: dict[Course, list[tuple[Question, Lesson | None]]] = {}
-        for name, question in self.questions.items():
-            if name not in self.frozen:
-                lesson = None if name in self._unstudied else self.lesson_of.get(name)
-                course = course_of(question) if lesson is None else lesson.course
-                waiting.setdefault(course, []).append((question, lesson))
+        waiting = self._waiting()
         oldest = {
-            course: min(-math.inf if lesson is None else lesson.step for _, lesson in pairs)
-            for course, pairs in waiting.items()
+            course: min(-math.inf if lesson is None else lesson.step for lesson in groups)
+            for course, groups in waiting.items()
         }
         for course, last in oldest.items():
             least = 0.8 * min(self._gap(VALUES), last) if course.kind == VALUES else 0
@@ -314,15 +323,14 @@ class Knowledge:
     def _adopt(self, lesson: Lesson, left_out: set[str], familiar: bool) -> None:
         """What was learned from another memory stands, until this one has as much to tell."""
         enough = 2 * lesson.frames * familiar
-        for name in list(lesson.rows):
-            old = self.lesson_of.get(name)
-            stands = old is not None and old.step <= 0 and old.frames > enough
-            if name in left_out or name in self.frozen or stands:
-                del lesson.rows[name]
-            else:
-                self._leave([name])
-                self.lesson_of[name] = lesson
-                self._unstudied.discard(name)
+        before = self.lessons
+        standing = (old.rows for old in before if old.step <= 0 and old.frames > enough)
+        for name in lesson.rows.keys() & left_out.union(self.frozen, *standing):
+            del lesson.rows[name]
+        for old in before:
+            old.rows = {name: row for name, row in old.rows.items() if name not in lesson.rows}
+        self.lesson_of.update(dict.fromkeys(lesson.rows, lesson))
+        self._unstudied.difference_update(lesson.rows)
 
     def _fail(self, error: BaseException) -> None:
         self.failure = (
