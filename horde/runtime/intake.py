@@ -109,7 +109,7 @@ class Intake:
     ) -> None:
         """Log the frames, all or none, and learn them in batches, between which handlers run.
 
-        Each robot's history is to have its last `kept`. `collect` gets each batch, where it lies
+        Each robot's history is to have its last `kept`. `collect` gets each piece, where it lies
         among the frames, the places from before it and its predictions.
         """
         if frames and self._store is not None:
@@ -117,18 +117,20 @@ class Intake:
         ends = {frame.robot: frame.step for frame in frames} if len(frames) > kept > 0 else None
         self._busy, interruption, done, begun = True, None, 0, time.monotonic()
         try:
-            for batch in (frames,) if len(frames) == 1 else self._batches(frames):
+            for batch in (frames,) if len(frames) == 1 else _batches(frames):
                 if done and interruption is None:
                     interruption = self._let_handlers_run()
                 too_old = ends and ends[batch[0].robot] - batch[-1].step >= kept
                 try:
-                    places = self._learner.places
-                    rows = self._learn(batch, places, 0 if too_old else kept, len(frames) > 1)
-                    if collect:
-                        collect(batch, slice(done, done + len(batch)), places, rows)
+                    for piece in (batch,) if len(batch) == 1 else self._pieces(batch):
+                        places = self._learner.places
+                        rows = self._learn(piece, places, 0 if too_old else kept, len(frames) > 1)
+                        if collect:
+                            collect(piece, slice(done, done + len(piece)), places, rows)
+                        done += len(piece)
+                    self._sample(batch[-1])
                 except Exception as error:
                     raise self._fail(error) from error
-                done += len(batch)
         finally:
             self._busy = False
             if (seconds := time.monotonic() - begun) > _DEAF_SECONDS:
@@ -140,13 +142,12 @@ class Intake:
         if interruption is not None:
             raise interruption
 
-    def _batches(self, frames: list[Frame]) -> Iterator[list[Frame]]:
-        """A batch is one robot's, and ends where a study lands, so one study tells its novelty."""
-        for run in runs_of(frames):
-            start = 0
-            while start < len(run):
-                size = min(self._learner.room(), BATCH) if len(run) > 1 else 1
-                yield run[start : (start := start + size)]
+    def _pieces(self, batch: list[Frame]) -> Iterator[list[Frame]]:
+        """Cut a batch where a study lands, so that one study tells the novelty of each piece."""
+        while batch:
+            room = self._learner.room()
+            yield batch[:room]
+            batch = batch[room:]
 
     def _let_handlers_run(self) -> BaseException | None:
         """If one raises, the frames not yet learned leave the log, and the exception goes on.
@@ -193,14 +194,22 @@ class Intake:
             if registrar.registry.roster.bands:
                 newest = {key: signals[key][-1] for key in BOUNDS if key in signals}
                 account.bounds = registrar.bounds_in(newest)
-        if step >= history.next_sample:
-            measures = learner.measures(account.name)
-            history.sample(step, order, measures)
-            if len(self._robots) > 1:
-                self._robots.keep_measures(account, measures)
         arranged = order.arrange(rows)
         account.predictions = arranged[-1] if len(frames) == 1 else arranged[-1].copy()
         return arranged
+
+    def _sample(self, last: Frame) -> None:
+        """Add a point to its robot's learning curves, if one is due."""
+        account, step = self._robots.account(last.robot), last.step + 1
+        if step >= account.history.next_sample:
+            measures = self._learner.measures(last.robot)
+            account.history.sample(step, self._registrar.order, measures)
+            if len(self._robots) > 1:
+                self._robots.keep_measures(account, measures)
+
+
+def _batches(frames: list[Frame]) -> Iterator[list[Frame]]:
+    return (run[i : i + BATCH] for run in runs_of(frames) for i in range(0, len(run), BATCH))
 
 
 def _novelty(places: Places | None, frames: Sequence[Frame]) -> Floats:

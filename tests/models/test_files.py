@@ -102,7 +102,7 @@ def with_array(learner, key, array):
 EDITS = {
     "a matrix too small": with_array("lstd", "inverse", np.eye(3)),
     "weights too few": with_array("engine", "theta", np.zeros((1, 3, 1), np.float32)),
-    "a pickle": with_array("lstd", "own weights", np.array([print], object)),
+    "a pickle": with_array("lstd", "own weights", np.array([len], object)),
     "a relation to nowhere": with_array("normal", "inputs", np.full((1, 6), 1000)),
     "a network too small": with_array("lesson", "basis.second", np.eye(3, dtype=np.float32)),
     "no step": lambda _, manifest: manifest.pop("step"),

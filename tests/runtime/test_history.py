@@ -49,7 +49,7 @@ def test_a_new_question_under_an_old_name_inherits_no_history():
     horde.add(latecomers("x"))
     horde.feed(frames[60:])
     history = horde.history("x.go")
-    assert (history["step"], history["curve"]["step"]) == (list(range(61, 71)), [70])
+    assert (history["step"], history["curve"]["step"]) == (list(range(61, 71)), [])
 
 
 def test_a_long_run_keeps_its_beginning_in_the_curve_within_the_stated_memory():
@@ -65,6 +65,6 @@ def test_a_long_run_keeps_its_beginning_in_the_curve_within_the_stated_memory():
     history = horde.history("q7")
     assert history["step"][-MOST_FRAMES:] == list(range(10_001 - MOST_FRAMES, 10_001))
     steps, errors = history["curve"]["step"], history["curve"]["error"]
-    assert (len(steps), steps[0], steps[-1]) == (CURVE_POINTS, 32, 10_000)
+    assert (len(steps), steps[0], steps[-1]) == (CURVE_POINTS, 50, 10_000)
     assert np.diff(steps).max() < 1500
     assert errors[-1] < errors[1] / 10
