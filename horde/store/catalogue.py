@@ -94,14 +94,20 @@ def _parsed(
 
 def stored_form(question: Question) -> dict[str, Any]:
     """The algorithm is spelt out, so that it stays whatever becomes the default."""
-    return {"asked": question.source | {"algorithm": question.algorithm}}
+    stored = {"asked": question.source | {"algorithm": question.algorithm}}
+    return stored | {"swapped": True} if question.instead_of_auto else stored
 
 
 def parse_stored(
     place: Path, stored: Iterable[dict[str, Any]], first: Spec, last: Spec, new: Spec
 ) -> list[Question]:
     """Read questions back from their `stored_form`. The specs are those of `carry_over`."""
-    return carry_over(place, list(map(current_question, stored)), first, last, new)
+    stored = list(stored)
+    questions = carry_over(place, list(map(current_question, stored)), first, last, new)
+    for form, question in zip(stored, questions, strict=True):
+        if form.get("swapped"):  # The user named no algorithm, and its note goes on saying so.
+            del question.source["algorithm"]
+    return questions
 
 
 def _retuned(question: Question, settings: dict[str, Any]) -> Question:

@@ -79,6 +79,16 @@ def test_a_note_tells_of_an_algorithm_that_nobody_chose():
     assert not any("`auto`" in note for note in notes.values())
 
 
+def test_that_note_outlasts_a_restart_and_a_model(tmp_path):
+    with Horde(STREAM, data=tmp_path / "data") as horde:
+        horde.add([question(name="swapped", anneal=9), question(anneal=9, algorithm="td")])
+        horde.save(tmp_path / "saved.horde")
+    for horde in (Horde(STREAM, data=tmp_path / "data"), Horde.load(tmp_path / "saved.horde")):
+        with horde:
+            told = ["not `auto`" in each["note"] for each in horde.questions()["questions"]]
+            assert told == [True, False]
+
+
 def test_policies():
     assert parse(policy="greedy").policy == Greedy(0)
     assert parse(policy={"greedy": 0.1}).policy == Greedy(0.1)
