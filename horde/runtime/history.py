@@ -23,7 +23,7 @@ MEASURES = ("error", "baseline_error", "score")
 
 MOST_FRAMES, FEWEST_FRAMES = 600, 128
 TARGET_BYTES = 32 << 20
-CURVE_POINTS = 32
+CURVE_POINTS, SAMPLE_EVERY = 32, 50
 _OBJECTS = 64  # A frame's Python objects take as much as so many questions.
 
 
@@ -123,7 +123,7 @@ class History:
         """Add a point to the curves. Older points thin out, the more the older they are."""
         arrays = {name: measures[name].astype(np.float32) for name in MEASURES}
         self._points.append(Point(step, order, arrays))
-        self.next_sample = step + (50 if len(arrays["error"]) < 20_000 else 250)
+        self.next_sample = step + SAMPLE_EVERY * (1 if len(arrays["error"]) < 20_000 else 5)
         if len(self._points) > CURVE_POINTS:
             steps = np.array([point.step for point in self._points])
             hole = (steps[2:] - steps[:-2]) / (step - steps[1:-1]) ** 0.75

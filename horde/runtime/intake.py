@@ -10,7 +10,7 @@ from horde.errors import Conflict, HordeError, InvalidInput, StorageError
 from horde.learners.protocol import BATCH, BOUNDS, Floats, FrameLearner
 from horde.runtime import interrupts
 from horde.runtime.alarms import Monitor
-from horde.runtime.history import frames_kept
+from horde.runtime.history import SAMPLE_EVERY, frames_kept
 from horde.runtime.registrar import Registrar
 from horde.runtime.robots import Robots
 from horde.spec import Spec
@@ -206,6 +206,8 @@ class Intake:
             account.history.sample(step, self._registrar.order, measures)
             if len(self._robots) > 1:
                 self._robots.keep_measures(account, measures)
+                if not last.step:  # Robots that begin together must not all be due together.
+                    account.history.next_sample -= len(self._robots) % (SAMPLE_EVERY - 1)
 
 
 def _batches(frames: list[Frame]) -> Iterator[list[Frame]]:

@@ -103,6 +103,15 @@ def _move(w: Floats, d: float, p: Floats, c: float, k: Floats, f: Floats) -> flo
     return float(total)
 
 
+@kernel.summing
+def _read(w: Floats, f: Floats) -> float:
+    """Return w·f. As in `_move`, it is summed in float32, which takes half the time."""
+    total = np.float32(0.0)
+    for j in range(len(w)):
+        total += w[j] * f[j]
+    return float(total)
+
+
 @kernel.inline
 def _tilted(head: Head, q: int, hold: float) -> tuple[float, float]:
     """Return u and what the tilt adds to it. Where u is not known, its mean stands for it."""
@@ -151,7 +160,7 @@ def forecast(head: Head, features: Floats, leads: int, out: Floats, row: int) ->
             q, at = head.rows[j], head.lanes[j]
             hold = lane(lead_at(leads, (t * out.shape[2] + at) // LANES).hold, at % LANES)
             u, surplus = _tilted(head, q, np.float64(hold))
-            out[t, row, at] = u + surplus + dot(head.weights[q], f)
+            out[t, row, at] = u + surplus + _read(head.weights[q], f)
 
 
 @kernel.entry
