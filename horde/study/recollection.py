@@ -198,6 +198,7 @@ class Shelf:
 
 def _compared(spec: Spec, rows: Doubles) -> Doubles:
     """Return the readings, and the commands or a column for each action."""
+    give_way()
     taken = rows[:, [ACTION]] == np.arange(min(len(spec.actions), _COMPARED))
     return sound(
         np.hstack([readings_in(spec, rows)[:, :_COMPARED], commands_in(spec, rows), taken])
