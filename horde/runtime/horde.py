@@ -358,11 +358,14 @@ class Horde:
     def finish_study(self) -> dict[str, Any] | None:
         """End a `study`, or return None if that would have to wait."""
         self._require_open()
-        if not self._learner.study(ASK)["ready"]:
+        if not (before := self._learner.study(ASK))["ready"]:
             return None
         state = self._registrar.study(LAND)
         if state["failure"]:
             raise HordeError(state["failure"])
+        if 0 < state["unserved"] < before["unserved"]:  # One study serves only so many options.
+            self.begin_study()
+            return None
         return self._study_status(state)
 
     def study_progress(self) -> float | None:

@@ -223,6 +223,7 @@ class Shards:
             **states[0],
             "age": max(known("age"), default=None),
             "progress": min(known("progress"), default=None),
+            "unserved": sum(known("unserved")),
             "odd": [robot for odd in known("odd") for robot in odd],
             "behind": max(known("behind"), default=None),
             "running": any(known("running")),

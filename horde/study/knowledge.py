@@ -350,6 +350,7 @@ class Knowledge:
             "capacity": self.memory.capacity,
             "age": None if self._landed is None else time.monotonic() - self._landed,
             "progress": self.progress(),
+            "unserved": len(self._unstudied) - len(self._unstudied & self.frozen),
             "odd": self.robots_of(self.findings.odd),
             "behind": self.memory.step - self._studied if self._studied > 0 else None,
             "running": bool(self._pending),

@@ -118,3 +118,13 @@ def test_the_memory_outlasts_a_restart_and_an_added_sensor(tmp_path):
         assert horde.suppose({"x": 0.5, "y": 0})["predictions"]["lead"] == pytest.approx(
             0.5, abs=0.02
         )
+
+
+def test_a_study_that_is_asked_for_goes_on_until_every_option_is_served(monkeypatch):
+    monkeypatch.setattr(curriculum, "MOST_OPTIONS", 4)
+    horde = lead_horde()
+    horde.feed(lead_frames(100)[0])
+    ends = {"name": "end{i}", "termination": "x > {i} / 20", "reward": "dt", "discount": 0.5}
+    horde.add(ends | {"for_each": {"i": {"count": 9}}})
+    horde.study()
+    assert {f"end{i}" for i in range(9)} <= horde._learner.knowledge.lesson_of.keys()
