@@ -42,8 +42,10 @@ def test_it_replays_with_no_spec(path, expected):
 
 
 @needs_recordings
-def test_the_placeholder_row_leaves_the_critterbots_ranges_alone():
-    sensors = draft_spec([CRITTERBOT]).spec().sensors
+def test_the_critterbot_has_four_actions_and_its_placeholder_row_leaves_the_ranges_alone():
+    spec = draft_spec([CRITTERBOT]).spec()
+    sensors = spec.sensors
+    assert len(spec.actions) == 4
     assert 14_000 < sensors["Thermal0"].range[0] < sensors["Thermal0"].range[1] < 15_000
     assert "PowerSource" not in sensors
 

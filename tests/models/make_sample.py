@@ -25,6 +25,7 @@ def make(folder):
     frames = [frame | {"run": "later"} for frame in stream(20, seed=1)]
     folder.mkdir()
     with Horde(SPEC | {"features": {"default": FEW}, "questions": QUESTIONS}) as horde:
+        horde.feed([frame | {"robot": "other"} for frame in stream(100, seed=2)])
         names = list(horde.feed(stream(600)))
         horde.save(folder / "robot.horde")
         horde.update(names, frozen=True)

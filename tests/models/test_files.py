@@ -17,8 +17,9 @@ from tests.runtime.world import assert_close
 FIRST, SAMPLE = (Path(__file__).parent / f"format_{n}" / "robot.horde" for n in (1, 2))
 
 
-@pytest.mark.parametrize("sample", [FIRST, SAMPLE], ids=["format_1", "format_2"])
-def test_a_sample_answers_as_it_did_when_it_was_saved(sample):
+@pytest.mark.parametrize("folder", ["format_1", "format_2", "format_3"])
+def test_a_sample_answers_as_it_did_when_it_was_saved(folder):
+    sample = SAMPLE.parent.with_name(folder) / SAMPLE.name
     expected = json.loads(sample.with_name("expected.json").read_text())
     with Horde.load(sample, frozen=True) as horde:
         assert list(horde.current()) == expected["names"]

@@ -24,8 +24,10 @@ def make(target):
         with Horde(spec, data=scratch, log_limit=1) as horde:
             horde._store.checkpoint_due = lambda: False
             horde.add(latecomers("saved"))
+            horde.feed([frame | {"robot": "other"} for frame in frames[:9]])
+            horde.feed([frame | {"robot": "gone"} for frame in frames[:3]])
             horde.feed(frames[40:60])
-            with slow_checkpoint(horde):  # Its parts are of several steps.
+            with slow_checkpoint(horde):
                 horde.feed(frames[60:80])
                 horde.feed(frames[80:100])
             # All that follows is only in the log.
@@ -35,12 +37,15 @@ def make(target):
             horde.add(latecomers("past")[:3], backfill=True)
             horde.wait_for_backfill()
             horde.remove("saved.go")
+            horde.remove_robot("gone")
+            other = dict(horde.feed([frame | {"robot": "other"} for frame in frames[9:12]]))
             opened = dict(horde.feed(frames[120:140]))
             as_if_killed(Path(scratch), target / "data")
             continued = dict(horde.feed(frames[140:]))
     with closing(sqlite3.connect(target / "data/horde.db")) as database:
         database.execute("VACUUM")  # Closing then folds the -wal file in.
     expected = {"spec": spec, "opened": opened, "frames": frames[139:], "continued": continued}
+    expected["other"] = other
     (target / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

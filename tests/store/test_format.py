@@ -24,7 +24,7 @@ def assert_as_written(horde, sample, expected):
             assert answer == pytest.approx(expected[name], rel=0.15, abs=0.01), name
 
 
-@pytest.mark.parametrize("sample", ["format_1", "format_2", "format_3"])
+@pytest.mark.parametrize("sample", ["format_1", "format_2", "format_3", "format_4"])
 @pytest.mark.parametrize("checkpoint", ["newest", "older"])
 def test_a_sample_opens(tmp_path, sample, checkpoint):
     kept = Path(__file__).parent / sample
@@ -35,6 +35,12 @@ def test_a_sample_opens(tmp_path, sample, checkpoint):
     with Horde(expected["spec"], data=folder) as horde:
         assert list(horde.current()) == list(expected["opened"])
         assert_as_written(horde, sample, expected["opened"])
+        if "other" in expected:
+            assert [(each["name"], each["step"]) for each in horde.robots()] == [
+                (None, 140),
+                ("other", 12),
+            ]
+            assert dict(horde.current(robot="other")) == pytest.approx(expected["other"], abs=1e-4)
         reply = horde.feed(expected["frames"])
         assert (reply.step, reply.resent) == (160, 1)
         assert_as_written(horde, sample, expected["continued"])

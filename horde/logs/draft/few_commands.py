@@ -10,6 +10,7 @@ from horde.logs.draft.plan import Plan
 from horde.logs.frames import Frames
 
 MOST_COMMANDS, LEAST_FRAMES = 8, 100  # For each command.
+STRAY = 1 / 500  # The share of frames under which a command is no action, as at a start or a stop.
 
 Command = tuple[float, ...]
 
@@ -20,19 +21,25 @@ def name_few_commands(plan: Plan, frames: Frames) -> None:
     for batch in frames.batches():
         taken, is_linked = batch.commands()
         counts.update(map(tuple, taken[is_linked].tolist()))
-        if len(counts) > MOST_COMMANDS:
+        if len(counts) > 2 * MOST_COMMANDS:
             return
-    if len(counts) < 2 or counts.total() < LEAST_FRAMES * len(counts):
+    strays = [command for command, count in counts.items() if count < STRAY * counts.total()]
+    for command in strays:
+        del counts[command]
+    if not 2 <= len(counts) <= MOST_COMMANDS or counts.total() < LEAST_FRAMES * len(counts):
         return
     named = {_name(plan, command): command for command in sorted(counts, reverse=True)}
     if len(named) < len(counts):
         return
     columns = {column.name for column in plan.commands}
     sources = [column_reference(s) if s in columns else s for s in plan.log["action"][0].values()]
-    *others, last = named
-    choices = [f'"{name}" if {_is_given(sources, named[name])} else' for name in others]
-    source = "\n".join([*choices, f'"{last}"'])
-    plan.log["action"] = source, f"it gives only these {len(named)} commands"
+    choices = [f'"{name}" if {_is_given(sources, named[name])} else' for name in named]
+    source = "\n".join([*choices, "0 / 0"] if strays else [*choices[:-1], f'"{[*named][-1]}"'])
+    remark = f"it gives only these {len(named)} commands"
+    plan.log["action"] = (
+        source,
+        remark + "; after a stray one, the action is missing" * bool(strays),
+    )
     plan.actions, plan.parts = list(named), {}
     if plan.what_ifs:
         plan.what_ifs.policies = {name: name for name in named}
@@ -41,10 +48,8 @@ def name_few_commands(plan: Plan, frames: Frames) -> None:
 def _name(plan: Plan, command: Command) -> str:
     """As `x20_turn-5`, from the parts that are not 0."""
     given = zip(plan.parts, command, strict=True)
-    return (
-        "_".join(f"{part}{value:.3g}".replace("+", "") for part, value in given if value)[:80]
-        or "none"
-    )
+    words = (f"{part}{'_' * part[-1].isdigit()}{value:.3g}" for part, value in given if value)
+    return "_".join(words).replace("+", "")[:80] or "none"
 
 
 def _is_given(sources: list[str], command: Command) -> str:
