@@ -1,7 +1,7 @@
 """Time the first answer with an empty cache of kernels, here and in another checkout, by turns.
 
-    git worktree add /tmp/before f976daa
-    python benchmarks/first_start.py /tmp/before
+    git worktree add ../older f976daa
+    python benchmarks/first_start.py ../older
 
 Each start is a new process, timed from its launch. CPU seconds include the processes that it waits
 for. The demo is timed until it prints its dashboard's address.

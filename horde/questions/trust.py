@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from horde.learners.ledger import notes
 from horde.learners.ledger.notes import MOSTLY_IMAGINED, PARTLY_IMAGINED
+from horde.stream.interleaving import IN_TURN
 
 CLEAR_GAIN = 0.95  # A score from this up to 1 is too near the trivial guess to count.
 
-# Only the learner can tell these, and says them in the note.
+# No measure tells these, but the note does.
 _REASONS = {
+    IN_TURN: "its frames seem to be those of several machines, mixed up",
     notes.FIXED_COMMAND: "the robot has never varied its commands to see what others do",
     notes.NEVER_ENDED: "the end that it waits for has never come",
     notes.HALVES_DISAGREE: "two halves of the robot's memory disagree about it",

@@ -13,8 +13,9 @@ from horde.stream.frames import Frame
 FRAMES, FEWEST_FRAMES, INPUTS = 640, 128, 64
 NEARER = 0.3  # How much nearer than the frame before the earlier one has to be.
 
+IN_TURN = "machines taken in turn"
 _NOTE = (
-    "the frames look like those of {} machines taken in turn, and nothing sound can be learned "
+    f"the frames look like those of {{}} {IN_TURN}, and nothing sound can be learned "
     "from the jumps between them; give each frame its machine's name as `robot`"
 )
 

@@ -127,7 +127,8 @@ def note_on(readings):
     spec = {"rate_hz": 10, "sensors": {"x": {"size": 3}}, "remember": 0}
     horde = Horde(spec | {"questions": [{"name": "x", "reward": "x[0]", "horizon": 1}]})
     horde.feed([{"obs": {"x": x}} for x in readings])
-    assert ("`robot`" in (horde.question("x")["note"] or "")) == bool(horde.status()["notes"])
+    state, is_noted = horde.question("x"), bool(horde.status()["notes"])
+    assert ("`robot`" in (state["note"] or "")) == is_noted == (state["trust"]["kind"] == "guess")
     return " ".join(horde.status()["notes"])
 
 
