@@ -9,16 +9,17 @@ import pytest
 from horde import Horde
 
 
-def assert_as_written(horde, sample, expected):
+def assert_as_written(horde, sample, expected, restudied=()):
     """Format 2's `auto` had other members, and today's learn the frames that are only in its log.
 
     So its answers are near the old ones, but for `past.go`, which is learned from the log alone.
+    The `restudied` rest on a study of today's, and so are near too.
     """
     for name, answer in horde.current().items():
         state = horde.question(name)
-        if sample != "format_2" or state["algorithm"] != "auto":
+        if name not in restudied and (sample != "format_2" or state["algorithm"] != "auto"):
             assert answer == pytest.approx(expected[name], abs=1e-4), name
-        elif name == "past.go":
+        elif name == "past.go" and not restudied:
             assert state["support"] >= 33
         else:
             assert answer == pytest.approx(expected[name], rel=0.15, abs=0.01), name
@@ -43,7 +44,9 @@ def test_a_sample_opens(tmp_path, sample, checkpoint):
             assert dict(horde.current(robot="other")) == pytest.approx(expected["other"], abs=1e-4)
         reply = horde.feed(expected["frames"])
         assert (reply.step, reply.resent) == (160, 1)
-        assert_as_written(horde, sample, expected["continued"])
+        assert_as_written(
+            horde, sample, expected["continued"], ["past.go"] * (sample == "format_3")
+        )
 
 
 def test_a_question_of_format_1_keeps_its_algorithm_and_a_new_one_gets_auto(tmp_path):
