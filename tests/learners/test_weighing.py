@@ -28,7 +28,7 @@ def plain_shares(guesses, rewards, gammas, followed, learning, network, is_what_
         horizon = steps / max(ends, 1e-30)
         memory = min(max(weighing.MEMORY_STEPS, weighing.MEMORY_HORIZONS * horizon), age / 2 + 20)
         still = weighing.STILL * moves / max(moved, 1)
-        stir = (recent / still) ** 2 if is_what_if and recent < still else 1
+        stir = (recent / still) ** 4 if is_what_if and recent < still else 1
         surprises += f * stir * (d * d - weighing.LEAST_FADING * surprises)
         fading = min(weighing.FADING * d * d / max(surprises, 1e-30), 0.1) + weighing.LEAST_FADING
         kept = 1 - f * (stir * fading if is_what_if else 1 / memory)
@@ -43,11 +43,12 @@ def plain_shares(guesses, rewards, gammas, followed, learning, network, is_what_
         said = np.where(np.isnan(guesses[: t + 1]), np.c_[references], guesses[: t + 1])
         if learning[t]:
             move, forgetting = (
-                np.square(said[t] - said[t - 1]).sum(),
+                np.abs(said[t] - said[t - 1]).sum(),
                 1 - stir / weighing.USUAL_MOVES,
             )
             recent += weighing.RECENT_RATE * (move - recent)
-            moves, moved = forgetting * moves + stir * move, forgetting * moved + stir
+            weight = max(stir, weighing.LEAST_STIR)
+            moves, moved = forgetting * moves + weight * move, forgetting * moved + weight
         squares = weights[: t + 1] @ (returns[: t + 1, None] - said) ** 2
         handicap = 1 + weighing.FIRST_FRAMES / (age + 0.1)
         if is_what_if:

@@ -32,8 +32,9 @@ MEMORY_OF_AGE = 0.5  # At most, for a young question: its members are still chan
 FIRST_FRAMES = 4.0  # A signal's handicap is 1 + this over its age.
 HANDICAP, FIRST_RETURNS = 1.5, 20.0  # A what-if's is the one + the other over the returns seen.
 FADING, LEAST_FADING = 2.0, 1e-5  # A what-if's record fades as its surprises to the power −2.
-# Below this share of the guesses' usual square moves, a frame's weight falls as its square.
-STILL, RECENT_RATE, USUAL_MOVES = 0.1, 1 / 16, 20_000.0
+# Below this share of the guesses' usual move, a frame's weight falls as its fourth power. Even a
+# still frame counts for LEAST_STIR in what is usual, or a few wild moves would stop the record.
+STILL, RECENT_RATE, USUAL_MOVES, LEAST_STIR = 0.3, 1 / 16, 20_000.0, 0.25
 WORST = 10.0  # No loss counts for more than so many times the least, so a guess can come back.
 MARGIN = 0.25  # Of the span between the extremes so far.
 _ROUNDING = 1e-5
@@ -104,15 +105,15 @@ def _mix(blend: BlendRecord, chunk: int, guesses: Floats, stride: int) -> Lanes:
 def _stir(s: BlendState, x: Lead) -> Lanes:
     still = STILL * s.usual_change / maximum(s.changes, 1.0)
     ratio = where((x.what_if > 0.0) & (s.recent_change < still), s.recent_change / still, 1.0)
-    return ratio * ratio
+    return ratio * ratio * ratio * ratio
 
 
 @kernel.inline
-def _note_moves(s: BlendState, counts: Mask, stir: Lanes, square: Lanes) -> None:
-    kept = 1.0 - stir / USUAL_MOVES
-    s.recent_change += where(counts, RECENT_RATE * (square - s.recent_change), 0.0)
-    s.usual_change = where(counts, kept * s.usual_change + stir * square, s.usual_change)
-    s.changes = where(counts, kept * s.changes + stir, s.changes)
+def _note_moves(s: BlendState, counts: Mask, stir: Lanes, move: Lanes) -> None:
+    kept, weight = 1.0 - stir / USUAL_MOVES, maximum(stir, LEAST_STIR)
+    s.recent_change += where(counts, RECENT_RATE * (move - s.recent_change), 0.0)
+    s.usual_change = where(counts, kept * s.usual_change + weight * move, s.usual_change)
+    s.changes = where(counts, kept * s.changes + weight, s.changes)
 
 
 @kernel.inline
@@ -156,7 +157,7 @@ def _judge(
         value = where(value == value, value, r)
         before, record.value = where(first, value, record.value), value
         gap, move = r_t - before, value - before
-        moves += move * move
+        moves += absolute(move)
         square = forgetting * record.square_error + weight * gap * gap
         sums = moved(square, fade * record.pending_error + weight * gap, d, pending_square, gamma)
         record.square_error, record.pending_error = sums

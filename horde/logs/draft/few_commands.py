@@ -34,7 +34,9 @@ def name_few_commands(plan: Plan, frames: Frames) -> None:
     columns = {column.name for column in plan.commands}
     sources = [column_reference(s) if s in columns else s for s in plan.log["action"][0].values()]
     choices = [f'"{name}" if {_is_given(sources, named[name])} else' for name in named]
-    source = "\n".join([*choices, "0 / 0"] if strays else [*choices[:-1], f'"{[*named][-1]}"'])
+    source = "\n".join(
+        [*choices, f"0 / (0 * {sources[0]})"] if strays else [*choices[:-1], f'"{[*named][-1]}"']
+    )
     remark = f"it gives only these {len(named)} commands"
     plan.log["action"] = (
         source,
