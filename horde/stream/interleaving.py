@@ -12,6 +12,7 @@ from horde.stream.frames import Frame
 
 FRAMES, FEWEST_FRAMES, INPUTS = 640, 128, 64
 NEARER = 0.3  # How much nearer than the frame before the earlier one has to be.
+DRIFT, UNRELATED = 1.2, 0.9  # A distance over that at a shorter lag, and over that at long ones.
 
 IN_TURN = "machines taken in turn"
 _NOTE = (
@@ -40,8 +41,11 @@ class Interleaving:
 
 
 def _streams_in(x: NDArray[np.float64]) -> str | None:
-    """In a fixed order, one lag stands out; a cycle that repeats exactly is one stream. In any
-    other order, machines drift, so the nearest recent frame is nearer than any old one."""
+    """In a fixed order, one lag stands out. In any other, the nearest recent frame does.
+
+    Machines also drift, so that their own frames grow less alike with the lag. One machine that
+    repeats a cycle does not; and if one is noisy and drifts, all its frames grow less alike.
+    """
     z = np.where(np.abs(x) < 1e15, x, 0.0)
     z = (z - z.mean(axis=0)) / (z.std(axis=0) + 1e-30)
     reach, sizes = len(z) // 5, np.square(z).sum(axis=1)
@@ -53,9 +57,12 @@ def _streams_in(x: NDArray[np.float64]) -> str | None:
     if by_lag[0] < 0.6 * np.median(by_lag[:reach]):
         return None  # Each frame follows from the last.
     near = np.flatnonzero(by_lag[:reach] < NEARER * by_lag[0])
-    if len(near) and by_lag[near[0]] > 1e-3:
-        return f"{near[0] + 1:,}"
+    if len(near):
+        count = near[0] + 1
+        turns = by_lag[2 * count - 1 : 4 * count : count]
+        return f"{count:,}" if turns.min() > DRIFT * by_lag[near[0]] else None
     recent, old = (
         np.median(some.min(axis=1)) for some in (distances[:, :reach], distances[:, -reach:])
     )
-    return "several" if recent < NEARER * by_lag[0] and recent < 0.5 * old else None
+    is_mixed = by_lag[0] > UNRELATED * np.median(by_lag[-reach:])
+    return "several" if is_mixed and recent < NEARER * by_lag[0] and recent < 0.4 * old else None
