@@ -1,6 +1,7 @@
 """The numbers that a detector watches, and where frames have them."""
 
 import math
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -105,23 +106,26 @@ class ChannelReader:
             elif channel.part == "is":
                 self._parts[i] = _EQUALS, _code(channel, sensor), 0
         kind, known = ("command", list(spec.parts)) if spec.parts else ("action", spec.actions)
-        self._actions = len(spec.actions)
         self._commands = [
             known.index(c.sensor) if c.part == kind and c.sensor in known else -1 for c in commands
         ]
+        actions = range(len(spec.actions))
+        self._by_action = [self._told([i == taken for i in actions]) for taken in actions]
+        self._by_action.append(self._told(()))  # For −1.
+
+    def _told(self, told: Sequence[float]) -> bytes:
+        known = [told[i] if told and i >= 0 else math.nan for i in self._commands]
+        return array("d", known).tobytes()
 
     def read(self, frames: Sequence[Frame]) -> Doubles:
         """Return [frame, channel], with NaN where one is missing."""
-        return self.convert(np.array([self.take(frame) for frame in frames]))
+        taken = np.frombuffer(b"".join(map(self.take, frames)))
+        return self.convert(taken.reshape(len(frames), len(self._parts)))
 
-    def take(self, frame: Frame) -> Doubles:
-        """Return what `convert` needs of a frame."""
-        values = frame.values[self._places]
-        if not self._commands:
-            return values
-        told = frame.command or [i == frame.action for i in range(self._actions)]
-        known = [told[i] if min(i, frame.action) >= 0 else math.nan for i in self._commands]
-        return np.concatenate([values, known])
+    def take(self, frame: Frame) -> bytes:
+        """Return a row of what `convert` needs, as doubles."""
+        told = self._told(frame.command) if frame.command else self._by_action[frame.action]
+        return frame.values[self._places].tobytes() + told
 
     def convert(self, taken: Doubles) -> Doubles:
         x = taken.copy()

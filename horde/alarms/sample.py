@@ -84,7 +84,7 @@ class StreamSample:
                 self._robots += 1
             self._seen += 1
             if stream.count or self._has_turn():
-                stream.rows.frombytes(self._reader.take(frame).tobytes())
+                stream.rows.frombytes(self._reader.take(frame))
                 stream.rows.extend((frame.first, gap_before(frame, stream.since)))
                 stream.count += 1
                 self._filling[stream.robot] = stream

@@ -100,12 +100,12 @@ class Graph:
         for arg in term.args:
             self.release(arg, scope, choice)
 
-    def state(self, cells: Cells | None = None) -> dict[str, NDArray[np.float64]]:
+    def state(self, cells: Cells) -> dict[str, NDArray[np.float64]]:
         """A history's first cell counts its frames. One that has seen none is not worth saving."""
         memory, histories = self.memory_of(cells), self._histories.items()
         return {name: memory[span].copy() for name, span in histories if memory[span.start]}
 
-    def load(self, state: Mapping[str, NDArray[np.float64]], cells: Cells | None = None) -> None:
+    def load(self, state: Mapping[str, NDArray[np.float64]], cells: Cells) -> None:
         memory = self.memory_of(cells)
         for name, span in self._histories.items():
             if name in state and not memory[span.start]:

@@ -22,10 +22,11 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
 class Cells:
     """One stream's copy of an arena's cells, in which its histories run."""
 
-    __slots__ = ("array", "takes")
+    __slots__ = ("address", "array", "takes")
 
     def __init__(self) -> None:
         self.array: NDArray[np.float64] = np.zeros(0)
+        self.address = 0
         self.takes = -1  # The arena's, when it last caught up.
 
 
@@ -56,14 +57,12 @@ class Arena:
         self._taken_at[address : address + size] = self._takes
         return address
 
-    def of(self, own: Cells | None) -> NDArray[np.float64]:
+    def of(self, own: Cells) -> NDArray[np.float64]:
         """Return a stream's cells, of which those taken since it last asked are as here."""
-        if own is None:
-            return self.cells
         if own.takes != self._takes:
             array, kept = self.cells.copy(), self._taken_at[: len(own.array)] <= own.takes
             np.copyto(array[: len(kept)], own.array, where=kept)
-            own.array, own.takes = array, self._takes
+            own.array, own.address, own.takes = array, array.ctypes.data, self._takes
         return own.array
 
     def give_back(self, address: int, size: int) -> None:

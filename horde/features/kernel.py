@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from horde.expressions.kernel import Memory, Rows, gather, run
 from horde.jit import Compiler
+from horde.lockstep import Addresses, doubles_at
 
 compiler = Compiler()
 
@@ -139,7 +140,8 @@ def read_frames(
     active: Indices,
     spans: NDArray[np.int64],
     commit: bool,
-    memory: Memory,
+    memories: Addresses,
+    cells: int,
     program: Rows,
     columns: NDArray[np.uint32],
     exact_columns: NDArray[np.uint32],
@@ -155,9 +157,11 @@ def read_frames(
     """Fill the last five arguments, for as many frames as `signals` has rows.
 
     `spans[frame, sensor]` is where that sensor's indices lie in `active`, or -1 if it is missing.
+    Each stream has one of the `memories`, of so many `cells`.
     """
     n = 0
     for frame in range(len(signals)):
+        memory = doubles_at(memories[frame * len(memories) // len(signals)], (cells,))
         for i in range(inputs.shape[1]):
             memory[i] = inputs[frame, i]
         run(memory, program, commit)

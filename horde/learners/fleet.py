@@ -6,7 +6,7 @@ the horde was loaded with, or from nothing. Only if they are frozen are they tak
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import compress, groupby
@@ -18,10 +18,20 @@ from numpy.typing import NDArray
 from horde.learners.blend import blend
 from horde.learners.ledger.entries import without_checks
 from horde.learners.local import LocalLearner
-from horde.learners.protocol import ASK, BEGIN, LAND, STATUSES, Arrays, Floats, Part, Snapshot
+from horde.learners.protocol import (
+    ASK,
+    BATCH,
+    BEGIN,
+    LAND,
+    STATUSES,
+    Arrays,
+    Floats,
+    Part,
+    Snapshot,
+)
 from horde.learners.warm_up import warm_up
 from horde.spec import Change, Question, Spec
-from horde.stream.frames import Frame, Robot
+from horde.stream.frames import Frame, Robot, is_round
 from horde.stream.sensing import Sensing
 from horde.study.arrays import Named
 from horde.study.knowledge import LESSON, SCHEDULE, VERSION, Knowledge, Saved
@@ -45,6 +55,9 @@ class Fleet:
         self._sent: dict[Robot, int] = {}  # The frames of each that has sent any.
         self._last = self._make(None)
         self._is_untouched = True  # That learner is still free for whoever comes first.
+        self._signals: list[Mapping[str, Floats]] = []  # Of the last frames, piece by piece.
+        self._layouts: dict[LocalLearner, int | None] = {}  # Equal layouts have one number.
+        self._numbers: dict[Hashable, int] = {}
         self._copying: Future[Iterator[Saved]] | None = None
 
     def _settle(self) -> None:
@@ -52,6 +65,11 @@ class Fleet:
         if self._copying is not None:
             wait([self._copying])
             self._copying = None
+
+    def _rearrange(self) -> None:
+        """Call before anything that may move a question within a robot's learner."""
+        self._settle()
+        self._layouts, self._numbers = {}, {}
 
     def close(self) -> None:
         self._settle()
@@ -80,7 +98,7 @@ class Fleet:
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         warm_up(questions)
-        self._settle()
+        self._rearrange()
         self._questions.update((each.name, (each, born)) for each in questions)
         self._sensing.add(questions, born)
         self.knowledge.add(_studied(questions))
@@ -89,7 +107,7 @@ class Fleet:
         self.names = self._last.names
 
     def remove(self, names: Sequence[str]) -> None:
-        self._settle()
+        self._rearrange()
         for name in names:
             del self._questions[name]
         self.knowledge.remove([name for name in names if name in self.knowledge.questions])
@@ -99,7 +117,7 @@ class Fleet:
         self.names = self._last.names
 
     def change(self, change: Change) -> None:
-        self._settle()
+        self._rearrange()
         name = change.after.name
         self._questions[name] = change.after, self._questions[name][1]
         if name in self.knowledge.questions:
@@ -132,7 +150,8 @@ class Fleet:
         else:
             self._inherit(self._eldest, robot)
         self._sent[robot] = 0
-        self.knowledge.admit(robot)
+        self.knowledge.memory.admit(robot)
+        self.knowledge.note_robots(len(self._sent))
 
     def _inherit(self, source: LocalLearner, robot: Robot) -> None:
         is_frozen = source.measures()["status"] == STATUSES.index("frozen")
@@ -160,29 +179,74 @@ class Fleet:
 
     def remove_robot(self, robot: Robot) -> None:
         """What it has taught stays. The last to go leaves an heir, for the next robot to come."""
-        self._settle()
+        self._rearrange()
         if robot in self._sent:
             with closing(self.robots.pop(robot)) as learner:
                 if not self.robots:
                     self._inherit(learner, None)
                 learner.remove(learner.names)  # It holds terms of the sensing.
             del self._sent[robot]
-            self.knowledge.dismiss(robot)
+            self.knowledge.memory.open.pop(robot, None)
+            self.knowledge.note_robots(len(self._sent))
             self._last = self._eldest
 
     # Frames
 
     def learn(self, frames: Sequence[Frame]) -> Floats:
+        """Take a round, or any number of one robot's frames. Up to BATCH have `signals`."""
         self._settle()
-        if frames:
-            if (robot := frames[0].robot) not in self._sent:
-                self._admit(robot)
-            self._sent[robot] += len(frames)
-            self._last = self.robots[robot]
-        return self._last.learn(frames)
+        self._signals = []
+        if len(frames) == 1:
+            self.knowledge.note_step()
+            return self._learn(frames)
+        rows = [np.empty((0, len(self.names)), np.float32)]
+        for batch in self._sensing.batches(frames):
+            while batch:
+                # A study begins and lands between the same two frames, whatever the batch.
+                piece, others = batch[: self.knowledge.room()], []
+                if is_round(piece):
+                    self.knowledge.note_step()
+                    others = self._in_step(piece)
+                    piece = piece[: 1 + len(others)]
+                rows.append(self._learn(piece, others))
+                if len(frames) <= BATCH:
+                    self._signals.append(self._last.signals())
+                batch = batch[len(piece) :]
+        return np.concatenate(rows)
+
+    def _learn(self, frames: Sequence[Frame], others: Sequence[LocalLearner] = ()) -> Floats:
+        if (robot := frames[0].robot) not in self._sent:
+            self._admit(robot)
+        for frame in frames:
+            self._sent[frame.robot] += 1
+        self._last = self.robots[robot]
+        return self._last.learn(frames, others)
+
+    def _in_step(self, frames: Sequence[Frame]) -> list[LocalLearner]:
+        """Return the learners of as many frames after a round's first as can go with it."""
+        if (layout := self._layout(frames[0].robot)) is None:
+            return []
+        others = []
+        for frame in frames[1:]:
+            if self._layout(frame.robot) != layout:
+                break
+            others.append(self.robots[frame.robot])
+        return others
+
+    def _layout(self, robot: Robot) -> int | None:
+        """A newcomer goes alone, since it takes after another as that one is by then."""
+        if robot not in self._sent:
+            return None
+        if (learner := self.robots[robot]) not in self._layouts:
+            layout, numbers = learner.layout(), self._numbers
+            self._layouts[learner] = numbers.setdefault(layout, len(numbers)) if layout else None
+        return self._layouts[learner]
 
     def signals(self) -> Mapping[str, Floats]:
-        return self._last.signals()
+        pieces = self._signals
+        if len(pieces) < 2:
+            return pieces[0] if pieces else self._last.signals()
+        return {key: np.concatenate([each[key] for each in pieces]) for key in pieces[0]}
 
     def _newest_answers(self) -> Mapping[str, float]:
         """They complete the open returns of one stream. Those of several are left to a study."""
@@ -255,6 +319,7 @@ class Fleet:
                 self._make_room_for(name or None)
                 self._sent |= {name or None: sent} if sent else {}
         self.knowledge.memory.load(context)
+        self.knowledge.note_robots(len(self._sent))
         own: dict[Robot, Named] = defaultdict(dict)
         for key, array in context.items():
             name, _, key = key.rpartition(_APART)
@@ -264,7 +329,7 @@ class Fleet:
 
     def load(self, part: Part) -> None:
         """One that has had no frames keeps a model's robots for when they come."""
-        self._settle()
+        self._rearrange()
         if part.learner in (LESSON, SCHEDULE):
             self.knowledge.load(part.learner, part.names, part.arrays)
         elif not self.knowledge.memory.step:

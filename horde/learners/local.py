@@ -1,9 +1,9 @@
 """One robot's learner: it reads each frame once, for all the learners inside it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from horde.learners.members.guesses import Guesses
 from horde.learners.members.own_history import OwnHistory
 from horde.learners.members.studied import Studied
 from horde.learners.partition import JoinedSnapshot, Partition, positions
-from horde.learners.protocol import BATCH, BOUNDS, Arrays, Floats, Learner, Part, as_band
+from horde.learners.protocol import BOUNDS, Arrays, Floats, Part, StreamLearner, as_band
 from horde.learners.simd.owner import Indices
 from horde.spec import Change, Question
 from horde.stream.frames import Frame, Robot
@@ -31,7 +31,7 @@ MEMBERS = (Gradient, Guesses, OwnHistory, Studied)
 
 # By the name that an `Algorithm` gives. Each is made from the sensing, the number of threads,
 # what is known from the memory, and what gives this robot's part of that.
-LEARNERS: dict[str, Callable[[Sensing, int, Knowledge, Callable[[], Memory]], Learner[Reading]]] = {
+LEARNERS: dict[str, Callable[[Sensing, int, Knowledge, Callable[[], Memory]], StreamLearner]] = {
     "engine": lambda sensing, threads, *_: Engine(sensing, threads),
     "auto": partial(Blend, MEMBERS),
     "lstd": partial(Blend, (Lstd,), plain=True),
@@ -48,11 +48,11 @@ class LocalLearner:
         self._threads = threads
         self.knowledge = knowledge
         self._pins_snapshots = False
-        self.learners: dict[str, Learner[Reading]] = {}  # Each is made when first needed.
+        self.learners: dict[str, StreamLearner] = {}  # Each is made when first needed.
         self._partition: Partition[str] = Partition()
-        self._busy: list[Learner[Reading]] = []
+        self._busy: list[StreamLearner] = []
         self._intervals = IntervalTracker(lambda: self.measures()["status"])
-        self._framewise_signals: list[Mapping[str, Floats]] = []
+        self._signals: Mapping[str, Floats] | None = None  # With the bands, if there are any.
         self._note_names()
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class LocalLearner:
         busy = [learner for learner in self.learners.values() if learner.names]
         self._busy = busy or [self._learner("engine")]  # Someone has to give the empty answers.
 
-    def _learner(self, key: str) -> Learner[Reading]:
+    def _learner(self, key: str) -> StreamLearner:
         if key not in self.learners:
             self.learners[key] = LEARNERS[key](
                 self.sensing, self._threads, self.knowledge, self._own_memory
@@ -106,37 +106,31 @@ class LocalLearner:
         self._intervals.change(change)
         self._banded = None
 
-    def _learner_of(self, name: str) -> Learner[Reading]:
+    def _learner_of(self, name: str) -> StreamLearner:
         return self.learners[self._partition.home[name]]
 
     # Frames
 
-    def learn(self, frames: Sequence[Frame]) -> Floats:
-        """Unlike other learners, this one takes any number of frames."""
-        self._framewise_signals = []
-        if len(frames) == 1:
-            self.knowledge.note_step()
-            return self._learn(frames, keep_signals=False)
-        rows = [np.empty((0, len(self.names)), np.float32)]
-        for batch in self.sensing.batches(frames):
-            # A study begins and lands between the same two frames, whatever the batch.
-            while batch:
-                room = self.knowledge.room()
-                rows.append(self._learn(batch[:room], keep_signals=len(frames) <= BATCH))
-                batch = batch[room:]
-        return np.concatenate(rows)
+    def layout(self) -> Hashable:
+        """As `StreamLearner.layout`."""
+        learners = tuple(learner.layout() for learner in self._busy)
+        bands = tuple(self._intervals.lanes.items())
+        return None if None in learners else (tuple(self.names), learners, bands)
 
-    def _learn(self, frames: Sequence[Frame], keep_signals: bool) -> Floats:
-        reading = self.sensing.read(frames, self._predict, True, self._cells)
-        rows = self._join([learner.learn(reading) for learner in self._busy])
+    def learn(self, frames: Sequence[Frame], others: Sequence[Self] = ()) -> Floats:
+        """As `StreamLearner.learn`, for a batch of the sensing for which the knowledge has room."""
+        cells = [self._cells, *[each._cells for each in others]]
+        reading, answers = self.sensing.read(frames, self._predict, True, cells), []
+        for i, learner in enumerate(self._busy):
+            alike = [each._busy[i] for each in others] if others else ()
+            answers.append(learner.learn(reading, alike))
+        rows, self._signals = self._join(answers), None
         if self._intervals.lanes:
-            signals = self._latest_signals()
-            bounds = self._intervals.learn(frames, rows, signals)
-            self._framewise_signals.append({**signals, **self._with_studied(bounds, rows, True)})
-            del self._framewise_signals[:-BATCH]
-        elif keep_signals:
-            self._framewise_signals.append(self._latest_signals())
-        self.knowledge.take(*self.sensing.newest(len(frames), self._cells), self.robot)
+            signals, trackers = self.signals(), [each._intervals for each in others]
+            bounds = self._intervals.learn(frames, rows, signals, trackers)
+            self._signals = {**signals, **self._with_studied(bounds, rows, True)}
+        robots = [frame.robot for frame in frames]
+        self.knowledge.take(*self.sensing.newest(len(frames), self._cells), robots)
         return rows
 
     def _with_studied(
@@ -182,12 +176,8 @@ class LocalLearner:
         return values[np.arange(len(names)), actions]
 
     def signals(self) -> Mapping[str, Floats]:
-        pieces = self._framewise_signals
-        if len(pieces) < 2:
-            return pieces[0] if pieces else self._latest_signals()
-        return {key: np.concatenate([each[key] for each in pieces]) for key in pieces[0]}
-
-    def _latest_signals(self) -> Mapping[str, Floats]:
+        if self._signals is not None:
+            return self._signals
         if len(self._busy) == 1:
             return self._busy[0].signals()
         return self._join_each([learner.signals() for learner in self._busy])
@@ -204,7 +194,9 @@ class LocalLearner:
 
     def answer(self, names: Sequence[str], coming: Sequence[Frame] | None = None) -> Floats:
         reading = (
-            None if coming is None else self.sensing.read(coming, self._predict, False, self._cells)
+            None
+            if coming is None
+            else self.sensing.read(coming, self._predict, False, [self._cells])
         )
         return self._ask(names, lambda learner, own: learner.answer(own, reading))
 
@@ -214,7 +206,7 @@ class LocalLearner:
     def _supposed(self, frames: Sequence[Frame]) -> Iterator[Reading]:
         predict = partial(self._predict, supposed=True)
         return (
-            self.sensing.read(some, predict, False, self._cells)
+            self.sensing.read(some, predict, False, [self._cells])
             for some in self.sensing.batches(frames)
         )
 
@@ -222,7 +214,7 @@ class LocalLearner:
         return self._ask(names, lambda learner, own: learner.suppose(own, reading))
 
     def _ask(
-        self, names: Sequence[str], ask: Callable[[Learner[Reading], list[str]], Floats]
+        self, names: Sequence[str], ask: Callable[[StreamLearner, list[str]], Floats]
     ) -> Floats:
         split = self._partition.split(names) or {"engine": []}
         values = np.concatenate(

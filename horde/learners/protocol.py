@@ -1,7 +1,7 @@
 """What a learner is. tests/learners/test_conformance.py holds each one to it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from horde.features import extent
 from horde.spec import Change, Question
 from horde.stream.frames import Frame, Robot
+from horde.stream.sensing import Reading
 from horde.study.places import Places
 
 Floats = NDArray[np.float32]
@@ -147,8 +148,21 @@ class Learner(Protocol[Input]):
     def close(self) -> None: ...
 
 
+class StreamLearner(Learner[Reading], Protocol):
+    """One robot's. Those of several robots can take a frame each in one call: see `lockstep`."""
+
+    def layout(self) -> Hashable:
+        """Return what is equal for those that can go in lockstep, or None if this one cannot."""
+
+    def learn(self, frames: Reading, others: Sequence[Self] = ()) -> Floats:
+        """With `others`, the first frame is this one's, and each further frame is one of theirs.
+
+        This one then gives the predictions and the `signals` at them all.
+        """
+
+
 class FrameLearner(Learner[Sequence[Frame]], Protocol):
-    """The runtime's learner. It has the memory, and learns from one robot's frames at a time."""
+    """The runtime's learner. It has the memory, and takes frames as `frames.batches_of` cuts."""
 
     def cost_of_robots(self, robots: Collection[Robot]) -> int:
         """Return about how many bytes these robots' first frames would take."""

@@ -13,11 +13,11 @@ from horde.learners.members import guesses, heads, listed, lstd, own_history
 from horde.study import kernels as study
 
 ENGINE = (
-    Typed(run.advance, signals=2, out=3),
+    Typed(run.advance, blocks=2, signals=2, out=3),
     Typed(read.evaluate, chunks=2, signals=2, out=3),
     Typed(read.measure, rates=2, counts=2),
 )
-WINDOW = (Typed(window.push, starts=2, reals=2),)
+WINDOW = (Typed(window.push, windows=2, starts=2, reals=2),)
 SENSING = (
     Typed(
         read_frames,
@@ -34,9 +34,9 @@ BLEND = (
 STUDY = (
     Typed(
         study.make_features,
-        views=3, ring=2, places=2, units=2, projection=2, scaling=2, first=2, second=2, out=2,
+        views=3, places=2, units=2, projection=2, scaling=2, first=2, second=2, out=2,
     ),
-    Typed(study.follow_inputs, x=2, spans=2, given=2, views=3, ring=2, places=2),
+    Typed(study.follow_inputs, x=2, spans=2, views=3, places=2),
     Typed(study.measure_novelty, x=2, units=2, centres=2, reach=2),
     Typed(study.discounted_sums, x=2, decay=2),
     Typed(study.fill_forward, x=2),

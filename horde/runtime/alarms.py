@@ -24,7 +24,7 @@ from horde.store.alarms import AlarmShelf, DetectorState, Judged
 from horde.store.folder import Store
 from horde.store.log import CHUNK, FrameReader
 from horde.store.model_file import ModelFile
-from horde.stream.frames import Frame, Robot
+from horde.stream.frames import Frame, Robot, runs_in
 
 Listener = Callable[[str, dict[str, Any]], object]
 
@@ -74,12 +74,15 @@ class Monitor:
 
     # Frames
 
-    def take(self, frames: Sequence[Frame], in_list: bool) -> None:
-        """Judge consecutive frames of one robot, which are the next in the log."""
+    def take(self, batch: Sequence[Frame], in_list: bool) -> None:
+        """Judge a run or a round of frames, which are the next in the log."""
         if self._sample:
-            self._sample.add(frames)
-        if self._normal is None:
-            return
+            self._sample.add(batch)
+        if self._normal is not None:
+            for frames in runs_in(batch):
+                self._take_run(frames, in_list)
+
+    def _take_run(self, frames: Sequence[Frame], in_list: bool) -> None:
         robot = frames[0].robot
         watch = self._judge(frames)
         self._await(watch)

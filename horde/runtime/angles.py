@@ -30,8 +30,8 @@ class CircularLearner:
         self._angles: dict[str, Angle] = {}
         self._all: AngleColumns | None = None
         self._learned = self._answers = np.empty((0, 0), np.float32)
-        # Answers minus what was learned, as [the frame before and then each frame, angle column].
-        self._offsets = np.empty((1, 0))
+        # Answers minus what was learned, as [frame, angle column]: there, and at the frame before.
+        self._offsets = self._before = np.empty((0, 0))
         self._last_offsets: dict[Robot, NDArray[np.float64]] = {}
         self._offset_names: list[str] = []
 
@@ -69,12 +69,14 @@ class CircularLearner:
         self._last_offsets.pop(robot, None)
 
     def learn(self, frames: Sequence[Frame]) -> Floats:
-        angles, robot = self._among_all(), frames[0].robot
+        angles = self._among_all()
         self._learned = learned = self._learner.learn(frames)
         self._answers = answers = angles.answers(learned, frames)
-        offsets = answers[:, angles.columns] - learned[:, angles.columns]
-        before = self._last_offsets.get(robot, np.full(len(angles.columns), np.nan))
-        self._offsets, self._last_offsets[robot] = np.vstack([before, offsets]), offsets[-1]
+        offsets = (answers[:, angles.columns] - learned[:, angles.columns]).astype(float)
+        self._offsets, self._before = offsets, np.empty_like(offsets)
+        for frame, own, before in zip(frames, offsets, self._before, strict=True):
+            before[:] = self._last_offsets.get(frame.robot, np.nan)
+            self._last_offsets[frame.robot] = own
         return answers
 
     def signals(self) -> Mapping[str, Floats]:
@@ -83,7 +85,7 @@ class CircularLearner:
         signals |= dict(zip(LEARNED, (self._learned, signals["reward"]), strict=True))
         gamma = signals["gamma"][:, columns]
         reward = signals["reward"] = signals["reward"].copy()
-        reward[:, columns] += self._offsets[:-1] - np.where(gamma, gamma * self._offsets[1:], 0)
+        reward[:, columns] += self._before - np.where(gamma, gamma * self._offsets, 0)
         return signals | _bands(self._among_all(), signals, self._learned, self._answers)
 
     def answer(

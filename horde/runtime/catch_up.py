@@ -6,7 +6,7 @@ from contextlib import closing
 from horde.learners.fleet import Fleet
 from horde.learners.protocol import Learner
 from horde.spec import Question, Spec
-from horde.stream.frames import Frame, Robot, runs_of
+from horde.stream.frames import Frame, Robot, batches_of
 
 
 class CatchUp:
@@ -20,15 +20,16 @@ class CatchUp:
         self._met: set[Robot] = set()
 
     def learn(self, chunks: Iterable[list[Frame]]) -> None:
-        for frames in (run for chunk in chunks for run in runs_of(chunk)):
+        for frames in (batch for chunk in chunks for batch in batches_of(chunk, len(chunk))):
             if self._learner is None:
                 self._learner = Fleet(self._spec)
                 self._learner.add(self.questions, self.born)
             if not frames[0].step:  # Another of that name may have been removed.
                 self._learner.remove_robot(frames[0].robot)
-            if frames[0].robot not in self._met:
-                self._met.add(frames[0].robot)
-                frames[0].first = True
+            for frame in frames:
+                if frame.robot not in self._met:
+                    self._met.add(frame.robot)
+                    frame.first = True
             self._learner.learn(frames)
             self.step += len(frames)
 

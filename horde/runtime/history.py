@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from horde.learners.protocol import BATCH, BOUNDS, SIGNALS
 from horde.questions.order import Order
 from horde.questions.predictions import plain
-from horde.stream.frames import Frame
+from horde.stream.frames import Frame, is_round
 
 SERIES = ("prediction", *SIGNALS)
 MEASURES = ("error", "baseline_error", "score")
@@ -25,6 +26,7 @@ MOST_FRAMES, FEWEST_FRAMES = 600, 128
 TARGET_BYTES = 32 << 20
 CURVE_POINTS, SAMPLE_EVERY = 32, 50
 _OBJECTS = 64  # A frame's Python objects take as much as so many questions.
+_signals_of = itemgetter(*SIGNALS)
 
 
 class Bands(NamedTuple):
@@ -40,17 +42,20 @@ class Bands(NamedTuple):
         columns = np.nonzero(np.isfinite(signals["low"]).any(axis=0))[0].astype(np.int32)
         return cls(columns, np.array([signals[key].take(columns, axis=1) for key in BOUNDS]))
 
+    def at(self, frame: int) -> "Bands":
+        return Bands(self.columns, self.bounds[:, [frame]])
+
 
 class Stretch(NamedTuple):
-    """Consecutive frames up to `step`. The arrays are [frames, columns]."""
+    """Consecutive frames up to `step`."""
 
     step: int
     order: Order
-    arrays: Mapping[str, NDArray[np.float32]]
+    arrays: Iterable[NDArray[np.float32]]  # The SERIES, each as [frames, columns].
     times: list[float | None]
     arrived: float  # By this machine's clock, since frames need carry no time.
     bands: Bands | None
-    novelty: NDArray[np.float32]
+    novelty: Sequence[float]
 
     def series(self, column: int) -> dict[str, NDArray[np.float32]]:
         bounds = np.full((len(BOUNDS), len(self.times)), np.nan, np.float32)
@@ -58,8 +63,30 @@ class Stretch(NamedTuple):
             place = int(self.bands.columns.searchsorted(np.int32(column)))
             if column in self.bands.columns[place : place + 1]:
                 bounds = self.bands.bounds[..., place]
-        own = {name: array[:, column] for name, array in self.arrays.items()}
-        return own | dict(zip(BOUNDS, bounds, strict=True), novelty=self.novelty)
+        own = {name: array[:, column] for name, array in zip(SERIES, self.arrays, strict=True)}
+        return own | dict(zip(BOUNDS, bounds, strict=True), novelty=np.array(self.novelty))
+
+
+def stretches_of(
+    batch: Sequence[Frame],
+    order: Order,
+    predictions: NDArray[np.float32],
+    signals: Mapping[str, NDArray[np.float32]],
+    novelty: list[float],
+) -> list[Stretch]:
+    """Return one for each robot in a run or a round.
+
+    Those of a round are copies, or a robot that falls silent would keep the others' frames alive.
+    """
+    arrays, bands, now = (predictions, *_signals_of(signals)), Bands.among(signals), time.time()
+    if not is_round(batch):
+        times = [frame.time for frame in batch]
+        return [Stretch(batch[-1].step + 1, order, arrays, times, now, bands, novelty)]
+    by_frame = map(np.ndarray.copy, np.stack(arrays, axis=1)[:, :, None])
+    return [
+        Stretch(frame.step + 1, order, own, [frame.time], now, bands and bands.at(i), [novelty[i]])
+        for i, (frame, own) in enumerate(zip(batch, by_frame, strict=True))
+    ]
 
 
 class Point(NamedTuple):
@@ -96,26 +123,13 @@ class History:
         self._points: list[Point] = []
         self.next_sample = 0
 
-    def record(
-        self,
-        step: int,
-        frames: Sequence[Frame],
-        order: Order,
-        predictions: NDArray[np.float32],
-        signals: Mapping[str, NDArray[np.float32]],
-        novelty: NDArray[np.float32],
-        kept: int,
-    ) -> None:
-        """Add the frames that led up to `step`, at most BATCH of them, and keep the last `kept`."""
+    def record(self, stretch: Stretch, kept: int) -> None:
+        """Add at most BATCH frames, and keep the last `kept`."""
         stretches = self._stretches
-        if stretches and stretches[-1].step != step - len(frames):
+        if stretches and stretches[-1].step != stretch.step - len(stretch.times):
             stretches.clear()  # A plot with a hole would show returns that never happened.
-        arrays, bands = {**signals, "prediction": predictions}, None
-        if len(arrays) > len(SERIES):
-            arrays, bands = {name: arrays[name] for name in SERIES}, Bands.among(signals)
-        times = [frame.time for frame in frames]
-        stretches.append(Stretch(step, order, arrays, times, time.time(), bands, novelty))
-        too_old = step - kept
+        stretches.append(stretch)
+        too_old = stretch.step - kept
         while stretches[0].step <= too_old:
             stretches.popleft()
 

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from horde.errors import Conflict, HordeError, InvalidInput, StorageError
-from horde.learners.protocol import BATCH, BOUNDS, Floats, FrameLearner
+from horde.learners.protocol import BATCH, Floats, FrameLearner
 from horde.runtime import interrupts
 from horde.runtime.alarms import Monitor
-from horde.runtime.history import SAMPLE_EVERY, frames_kept
+from horde.runtime.history import SAMPLE_EVERY, frames_kept, stretches_of
 from horde.runtime.registrar import Registrar
 from horde.runtime.robots import Robots
 from horde.spec import Spec
 from horde.store.folder import Store
 from horde.stream.columns import is_table
-from horde.stream.frames import Frame, Robot, runs_of
+from horde.stream.frames import Frame, Robot, batches_of, is_round
 from horde.stream.tables import Frames, TableChecker
 from horde.study.places import Places
 
@@ -77,7 +77,9 @@ class Intake:
         signals = {name: np.full_like(rows, np.nan) for name in wanted}
         novelty = np.empty((len(fresh), 1), np.float32)
 
-        def collect(batch: list[Frame], where: slice, places: Places | None, own: Floats) -> None:
+        def collect(
+            batch: Sequence[Frame], where: slice, places: Places | None, own: Floats
+        ) -> None:
             rows[where] = own
             if wanted:
                 given, novelty[where, 0] = self._learner.signals(), _novelty(places, batch)
@@ -105,7 +107,7 @@ class Intake:
         frames: list[Frame],
         resent: Mapping[Robot, int],
         kept: int,
-        collect: Callable[[list[Frame], slice, Places | None, Floats], None] | None = None,
+        collect: Callable[[Sequence[Frame], slice, Places | None, Floats], None] | None = None,
     ) -> None:
         """Log the frames, all or none, and learn them in batches, between which handlers run.
 
@@ -117,10 +119,10 @@ class Intake:
         ends = {frame.robot: frame.step for frame in frames} if len(frames) > kept > 0 else None
         self._busy, interruption, done, begun = True, None, 0, time.monotonic()
         try:
-            for batch in (frames,) if len(frames) == 1 else _batches(frames):
+            for batch in (frames,) if len(frames) == 1 else batches_of(frames, BATCH):
                 if done and interruption is None:
                     interruption = self._let_handlers_run()
-                too_old = ends and ends[batch[0].robot] - batch[-1].step >= kept
+                too_old = ends and all(ends[each.robot] - each.step >= kept for each in batch)
                 try:
                     for piece in (batch,) if len(batch) == 1 else self._pieces(batch):
                         places = self._learner.places
@@ -128,7 +130,7 @@ class Intake:
                         if collect:
                             collect(piece, slice(done, done + len(piece)), places, rows)
                         done += len(piece)
-                    self._sample(batch[-1])
+                    self._sample(batch)
                 except Exception as error:
                     raise self._fail(error) from error
         finally:
@@ -142,7 +144,7 @@ class Intake:
         if interruption is not None:
             raise interruption
 
-    def _pieces(self, batch: list[Frame]) -> Iterator[list[Frame]]:
+    def _pieces(self, batch: Sequence[Frame]) -> Iterator[Sequence[Frame]]:
         """Cut a batch where a study lands, so that one study tells the novelty of each piece."""
         while batch:
             room = self._learner.room()
@@ -177,41 +179,47 @@ class Intake:
         return HordeError(self.stopped)
 
     def _learn(
-        self, frames: list[Frame], places: Places | None, kept: int, in_list: bool
+        self, frames: Sequence[Frame], places: Places | None, kept: int, in_list: bool
     ) -> Floats:
-        """Learn one robot's frames. They go into its history, unless none are to be `kept`."""
-        learner, registrar = self._learner, self._registrar
+        """Learn a run or a round. It goes into the histories, unless no frames are to be `kept`."""
+        learner, registrar, now = self._learner, self._registrar, time.monotonic()
         rows = learner.learn(frames)
         self._monitor.take(frames, in_list)
         self._streams.accept(frames)
-        account, step = self._robots.account(frames[0].robot), frames[-1].step + 1
-        history, order = account.history, registrar.order
-        account.heard, account.bounds, account.novelty = time.monotonic(), None, None
+        arranged = registrar.order.arrange(rows)
+        accounts = [self._robots.account(frame.robot) for frame in _lasts(frames)]
+        newest = arranged if len(accounts) == len(frames) else arranged[-1:].copy()
+        for i, account in enumerate(accounts):
+            account.heard, account.predictions = now, newest[i]
+            account.bounds = account.novelty = None
         if kept:
-            signals, novelty = learner.signals(), _novelty(places, frames)
-            history.record(step, frames, order, rows, signals, novelty, kept)
-            account.novelty = places, novelty.item(-1)
-            if registrar.registry.roster.bands:
-                newest = {key: signals[key][-1] for key in BOUNDS if key in signals}
-                account.bounds = registrar.bounds_in(newest)
-        arranged = order.arrange(rows)
-        account.predictions = arranged[-1] if len(frames) == 1 else arranged[-1].copy()
+            signals, novelty = learner.signals(), _novelty(places, frames).tolist()
+            stretches = stretches_of(frames, registrar.order, rows, signals, novelty)
+            for account, stretch in zip(accounts, stretches, strict=True):
+                account.history.record(stretch, kept)
+                account.novelty = places, stretch.novelty[-1]
+            if registrar.registry.roster.bands and "low" in signals:
+                bounds = registrar.bounds_in(signals)[:, -len(accounts) :]
+                for i, account in enumerate(accounts):
+                    account.bounds = bounds[:, i].copy()
         return arranged
 
-    def _sample(self, last: Frame) -> None:
-        """Add a point to its robot's learning curves, if one is due."""
-        account, step = self._robots.account(last.robot), last.step + 1
-        if step >= account.history.next_sample:
-            measures = self._learner.measures(last.robot)
-            account.history.sample(step, self._registrar.order, measures)
-            if len(self._robots) > 1:
-                self._robots.keep_measures(account, measures)
-                if not last.step:  # Robots that begin together must not all be due together.
-                    account.history.next_sample -= len(self._robots) % (SAMPLE_EVERY - 1)
+    def _sample(self, batch: Sequence[Frame]) -> None:
+        """Add a point to its robots' learning curves, where one is due."""
+        for last in _lasts(batch):
+            account, step = self._robots.account(last.robot), last.step + 1
+            if step >= account.history.next_sample:
+                measures = self._learner.measures(last.robot)
+                account.history.sample(step, self._registrar.order, measures)
+                if len(self._robots) > 1:
+                    self._robots.keep_measures(account, measures)
+                    if not last.step:  # Robots that begin together must not all be due together.
+                        account.history.next_sample -= len(self._robots) % (SAMPLE_EVERY - 1)
 
 
-def _batches(frames: list[Frame]) -> Iterator[list[Frame]]:
-    return (run[i : i + BATCH] for run in runs_of(frames) for i in range(0, len(run), BATCH))
+def _lasts(batch: Sequence[Frame]) -> Sequence[Frame]:
+    """Return each robot's last frame in a run or a round."""
+    return batch if is_round(batch) else batch[-1:]
 
 
 def _novelty(places: Places | None, frames: Sequence[Frame]) -> Floats:

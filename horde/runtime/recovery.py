@@ -18,7 +18,7 @@ from horde.store.catalogue import Catalogue, Departure, Removal, Row
 from horde.store.folder import Base, Store
 from horde.store.log import CHUNK, FrameReader
 from horde.store.tally import BEGINNING
-from horde.stream.frames import Frame, runs_of
+from horde.stream.frames import Frame, batches_of
 from horde.stream.sequence import RESEND_WINDOW
 from horde.stream.streams import Streams
 
@@ -113,10 +113,11 @@ class Recovery:
         step = self._mark.step
 
         def advance(stop: int) -> None:
-            for frames in (run for chunk in self._read(step, stop) for run in runs_of(chunk)):
-                learner.learn(frames)
-                if streams:
-                    streams.accept(frames)
+            for chunk in self._read(step, stop):
+                for frames in batches_of(chunk, len(chunk)):
+                    learner.learn(frames)
+                    if streams:
+                        streams.accept(frames)
 
         # A part was saved before any change of the same step.
         logged = sorted(self._events(), key=lambda event: event[0])

@@ -68,16 +68,29 @@ class Frame:
         return values
 
 
-def runs_of(frames: Sequence[Frame]) -> Iterator[list[Frame]]:
-    """Cut frames wherever the robot changes, or a new one has taken its name."""
-    run: list[Frame] = []
-    for frame in frames:
-        if run and (frame.robot != run[0].robot or not frame.step):
-            yield run
-            run = []
-        run.append(frame)
-    if run:
-        yield run
+def is_round(batch: Sequence[Frame]) -> bool:
+    """A batch is a *run* of one robot's frames, or a *round* of one frame each of several."""
+    return batch[0].robot != batch[-1].robot
+
+
+def batches_of(frames: Sequence[Frame], most: int) -> Iterator[Sequence[Frame]]:
+    """Cut frames into runs and rounds. A robot's first frame begins one: its name may be reused."""
+    start = 0
+    while start < len(frames):
+        robot, end, stop = frames[start].robot, start + 1, min(start + most, len(frames))
+        seen, is_run = {robot}, end < stop and frames[end].robot == robot
+        for frame in frames[end:stop]:
+            if not frame.step or (frame.robot != robot if is_run else frame.robot in seen):
+                break
+            seen.add(frame.robot)
+            end += 1
+        yield frames[start:end]
+        start = end
+
+
+def runs_in(batch: Sequence[Frame]) -> Sequence[Sequence[Frame]]:
+    """Return each robot's frames in a run or a round."""
+    return [(frame,) for frame in batch] if is_round(batch) else (batch,)
 
 
 class FrameChecker:

@@ -1,5 +1,6 @@
 """All that lies between checked frames and the learners: the questions' signals and features."""
 
+import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from horde.features.extent import BATCH, extent_of
 from horde.features.kernel import read_frames
 from horde.features.lists import CONTINUOUS_VIEWS, FeatureList
 from horde.features.sets import FeatureSet, Tables, viewed_inputs
+from horde.lockstep import addresses_of
 from horde.schema.sensors import Layout
 from horde.spec import Question, Spec, Weights
 from horde.spec.references import in_dependency_order
@@ -31,6 +33,7 @@ QUESTION_BYTES = 1024  # A parsed question and its bookkeeping, apart from its o
 
 _INPUT_VALUES = 1 << 21  # In a batch of frames.
 _SPEC_SCOPE = "spec"
+_HEADING = struct.Struct("4d")  # An input's FIRST, ACTION, DT and TERMINAL.
 _NO_INDICES = np.zeros(0, np.int32)
 _NO_SPANS = np.zeros((0, 0, 2), np.int64)
 
@@ -96,6 +99,7 @@ class Sensing:
         self._layout = Layout(spec.sensors)
         self._index_sizes = [spec.sensors[name].size for name in self._layout.slots]
         self._graph = Graph(self._layout, len(spec.parts))
+        self._cells = Cells()
         self._most_frames = min(_INPUT_VALUES // self._graph.width, BATCH)
         self._columns = SignalColumns(self._graph)
         self._has_angles = any(sensor.angle for sensor in spec.sensors.values())
@@ -170,18 +174,16 @@ class Sensing:
                 self._sets.pop(features.key).release()
         self._lay_out()
 
-    def batches(self, frames: Sequence[Frame]) -> list[Sequence[Frame]]:
+    def batches(self, frames: Sequence[Frame]) -> Iterator[Sequence[Frame]]:
         """Cut frames into what `read` may be given at once.
 
         pred() needs the frame before to be learned, and large frames go a few at a time.
         """
-        if len(frames) == 1:
-            return [frames]
-        return list(self._cut(frames))
-
-    def _cut(self, frames: Sequence[Frame]) -> Iterator[Sequence[Frame]]:
         tables = self._tables
         most = 1 if self.levels else min(self._most_frames, tables.most_frames)
+        if not self._layout.slots:
+            yield from (frames[start : start + most] for start in range(0, len(frames), most))
+            return
         start = total = 0
         for end, frame in enumerate(frames):
             listed = sum([len(active) for active in frame.indices if active is not None])
@@ -215,7 +217,7 @@ class Sensing:
         self._exact_addresses = np.array([a for each in self._exact.values() for a in each], "u4")
 
     def newest(
-        self, count: int, cells: Cells | None = None
+        self, count: int, cells: Cells
     ) -> tuple[NDArray[np.float64], dict[tuple[str, int], float]]:
         """Return the frames just read as the graph took them, and what pred() gave at the last."""
         memory = self._graph.memory_of(cells)
@@ -230,16 +232,18 @@ class Sensing:
         frames: Sequence[Frame],
         predict: Predict | None = None,
         commit: bool = True,
-        cells: Cells | None = None,
+        cells: Sequence[Cells] = (),
     ) -> Reading:
         """Evaluate one of the `batches`, or a single frame if there is no `commit`.
 
         `predict(level, reading)` must return the predictions that `levels[level]` lists. By then
         the features are complete, and so are the signals that those questions' policies need.
         Without `commit` the frame is only supposed, and no history changes.
+        With several `cells`, the frames are one for each.
         """
         graph, tables, columns = self._graph, self._tables, self._columns.addresses
-        count, memory = len(frames), graph.memory_of(cells)
+        count, cells = len(frames), cells or (self._cells,)
+        memory, *_ = map(graph.memory_of, cells)
         active, spans = self._active(frames) if tables.index_parts else (_NO_INDICES, _NO_SPANS)
         indexed = min(tables.index_parts * len(active), count * tables.most_indexed)
         reading = Reading(
@@ -252,7 +256,8 @@ class Sensing:
         )
         read_frames(
             self._stack(frames), active, spans, commit,
-            memory, graph.programs[0].rows, columns, self._exact_addresses,
+            addresses_of(cells), len(memory),
+            graph.programs[0].rows, columns, self._exact_addresses,
             tables.parts, tables.axes, tables.seen,
             reading.signals, reading.exact, reading.indices, reading.starts, reading.reals,
         )  # fmt: skip
@@ -277,11 +282,11 @@ class Sensing:
 
     def state(self, cells: Cells | None = None) -> dict[str, NDArray[np.float64]]:
         """Return copies of every prev and ema history, under names that any process agrees on."""
-        return self._graph.state(cells)
+        return self._graph.state(cells or self._cells)
 
     def load(self, state: Mapping[str, NDArray[np.float64]], cells: Cells | None = None) -> None:
         """Take over saved histories, for those here that have not yet seen a frame."""
-        self._graph.load(state, cells)
+        self._graph.load(state, cells or self._cells)
 
     def _keep_running(self, term: Term, view: int) -> None:
         if term.op in ("prev", "ema"):
@@ -338,12 +343,10 @@ class Sensing:
         if len(frames) > len(self._inputs):
             self._inputs = np.zeros((len(frames), self._graph.width))
         inputs, taken = self._inputs, self._graph.part_starts["taken"]
-        cells: Any = inputs.data  # Writing one number costs half as much through a memoryview.
+        cells, row_bytes = inputs.data, inputs.strides[0]
         for i, frame in enumerate(frames):
-            cells[i, kernel.FIRST] = frame.first
-            cells[i, kernel.ACTION] = np.nan if frame.first or frame.action < 0 else frame.action
-            cells[i, kernel.DT] = frame.dt
-            cells[i, kernel.TERMINAL] = frame.terminal
+            action = np.nan if frame.first or frame.action < 0 else frame.action
+            _HEADING.pack_into(cells, i * row_bytes, frame.first, action, frame.dt, frame.terminal)
             inputs[i, kernel.VALUES : taken] = frame.values
             if self.continuous:
                 inputs[i, taken:] = np.nan

@@ -7,7 +7,7 @@ from typing import Any
 from horde.errors import OutOfSequence, OverBudget
 from horde.spec import Spec
 from horde.stream.fields import MAX_ROBOTS
-from horde.stream.frames import Frame, Robot, runs_of
+from horde.stream.frames import Frame, Robot, runs_in
 from horde.stream.sequence import RESEND_WINDOW, Position, Sequencer
 
 LEAST_WINDOW = 256  # The robots share RESEND_WINDOW, and each has at least this much of it.
@@ -54,19 +54,20 @@ class Streams:
                 error.args = (f"robot {robot!r}: {error}",)
             raise
 
-    def accept(self, frames: Sequence[Frame]) -> None:
-        """Move past one robot's frames."""
-        robot = self.latest = frames[0].robot
-        if robot not in self.robots:
-            self.robots[robot] = Sequencer(self._spec)
-            self._share_out()
-        self.robots[robot].accept(frames)
-        self.step += len(frames)
+    def accept(self, batch: Sequence[Frame]) -> None:
+        """Move past a run or a round."""
+        for frames in runs_in(batch):
+            robot = self.latest = frames[0].robot
+            if robot not in self.robots:
+                self.robots[robot] = Sequencer(self._spec)
+                self._share_out()
+            self.robots[robot].accept(frames)
+        self.step += len(batch)
 
     def remember(self, frames: Sequence[Frame]) -> None:
-        for run in runs_of(frames):
-            if run[0].robot in self.robots:
-                self.robots[run[0].robot].remember(run)
+        for frame in frames:
+            if frame.robot in self.robots:
+                self.robots[frame.robot].remember((frame,))
 
     def remove(self, robot: Robot) -> None:
         del self.robots[robot]

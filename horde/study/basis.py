@@ -6,12 +6,13 @@ the inputs that vary. If those are many, half the channels are the inputs that t
 the principal components of the others, so that time and memory grow only in proportion to them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
+from horde.lockstep import addresses_of
 from horde.study import kernels, network
 from horde.study.arrays import (
     Array,
@@ -26,7 +27,7 @@ from horde.study.arrays import (
     sound,
     spread_over,
 )
-from horde.study.kernels import CYCLE, NETWORK_REACH, SHORTEST_PERIOD, TRENDS
+from horde.study.kernels import COUNTS, CYCLE, NETWORK_REACH, NEWEST, SHORTEST_PERIOD, TRENDS
 from horde.study.network import UNITS
 from horde.study.pace import give_way
 
@@ -49,23 +50,38 @@ class Trends:
     def __init__(self, spans: Doubles, cyclic: bool) -> None:
         count = spans.shape[1]
         self.spans = spans
-        self.state = np.zeros((kernels.AVERAGES + len(kernels.RATES), count))
-        self.state[kernels.LATEST] = np.nan
-        self.ring = np.zeros((0, count))
+        whole = np.zeros(COUNTS + kernels.STATE_ROWS * count)  # As `kernels` lays it out.
+        self.address: int = whole.ctypes.data
+        self._counts = whole[:COUNTS].view(np.int64)
+        rows = whole[COUNTS:].reshape(kernels.STATE_ROWS, count)
+        self._state, self.newest = rows[:NEWEST], rows[None, NEWEST:]
+        self._state[kernels.LATEST] = self.newest[:] = np.nan
         self._room = cyclic * (longest_period(count) + _AT_ONCE)
-        self.frames = self.age = 0  # In all, and since the last cut.
-        self.newest = np.full((1, TRENDS, count), np.nan)
+        self._hold(np.zeros((0, count)))
 
-    def follow(self, x: Doubles, firsts: Flags, alone: bool = False) -> tuple[Doubles, Indices]:
-        """Return the frames' views, and each one's number and age. See `follow_inputs`."""
-        views, places = np.empty((len(x), TRENDS, x.shape[1])), np.empty((len(x), 2), np.intp)
-        if not alone and len(self.ring) < min(self.frames + len(x), self._room):
-            more = min(2 * (self.frames + len(x)), self._room) - len(self.ring)
-            self.ring = np.pad(self.ring, ((0, more), (0, 0)))
-        places[0] = self.frames, self.age
-        kernels.follow_inputs(x, firsts, self.spans, self.state, alone, views, self.ring, places)
-        if not alone:
-            self.frames, self.age, self.newest = self.frames + len(x), places.item(-1), views[-1:]
+    @property
+    def frames(self) -> int:
+        return int(self._counts.item(kernels.FRAMES))
+
+    def _hold(self, ring: Doubles) -> None:
+        self._ring = ring
+        self._counts[kernels.RING :] = ring.ctypes.data, len(ring)
+
+    def follow(
+        self, x: Doubles, firsts: Flags, alone: bool = False, others: Sequence[Self] = ()
+    ) -> tuple[Doubles, Indices]:
+        """Return the frames' views and places, which hold until the next frames are followed.
+
+        See `follow_inputs`; and for `others`, `lockstep`.
+        """
+        streams = self, *others
+        views, places = np.empty((len(x), TRENDS, x.shape[1])), np.empty((len(x), COUNTS), np.intp)
+        share = len(x) // len(streams)
+        for each in () if alone else streams:
+            held = len(each._ring)
+            if held < self._room and held < (needed := each.frames + share):
+                each._hold(np.pad(each._ring, ((0, min(2 * needed, self._room) - held), (0, 0))))
+        kernels.follow_inputs(addresses_of(streams), x, firsts, self.spans, alone, views, places)
         return views, places
 
     def follow_all(self, x: Doubles, firsts: Flags) -> None:
@@ -73,15 +89,15 @@ class Trends:
             self.follow(x[start : start + _AT_ONCE], firsts[start : start + _AT_ONCE])
 
     def saved(self) -> Named:
-        counts = np.array([self.frames, self.age])
-        arrays = {"state": self.state, "ring": self.ring, "newest": self.newest, "counts": counts}
+        counts = self._counts[: kernels.RING]
+        arrays = {"state": self._state, "ring": self._ring, "newest": self.newest, "counts": counts}
         return {name: array.copy() for name, array in arrays.items()}
 
     def load(self, saved: Mapping[str, Array]) -> None:
-        self.state = shaped(saved["state"], float, *self.state.shape)
-        self.newest = shaped(saved["newest"], float, *self.newest.shape)
-        self.frames, self.age = saved["counts"].tolist()
-        self.ring = shaped(saved["ring"], float, len(saved["ring"]), self.ring.shape[1])
+        self._state[:] = shaped(saved["state"], float, *self._state.shape)
+        self.newest[:] = shaped(saved["newest"], float, *self.newest.shape)
+        self._counts[: kernels.RING] = saved["counts"]
+        self._hold(shaped(saved["ring"], float, len(saved["ring"]), self._ring.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +122,11 @@ class Basis:
     def layers(self) -> list[Singles]:
         return [self.first, self.second]
 
-    def features(self, views: Doubles, places: Indices, ring: Doubles) -> Singles:
+    def features(self, views: Doubles, places: Indices) -> Singles:
         """Return [frame, feature], from what a stream's `Trends` has."""
         out = np.empty((len(views), self.size), np.float32)
-        period = self.period if len(ring) > self.period else 0
         kernels.make_features(
-            views, ring, places, period, self.picked, self.units, self.projection,
+            views, places, self.period, self.picked, self.units, self.projection,
             self.scaling, self.first, self.second, out,
         )  # fmt: skip
         return out
@@ -127,7 +142,7 @@ class Basis:
             give_way()
             some = slice(start, start + _AT_ONCE)
             followed = trends.follow(np.ascontiguousarray(x[some]), firsts[some])
-            z[some] = bare.features(*followed, trends.ring)[:, 1:]
+            z[some] = bare.features(*followed)[:, 1:]
         return z
 
     def read(self, z: Singles) -> Singles:

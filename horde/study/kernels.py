@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from horde.jit import Compiler
+from horde.lockstep import Addresses, doubles_at, frames_of, words_at
 from horde.study.arrays import LARGEST, Array, Doubles, Flags, Indices, Singles
 
 kernel = Compiler()
@@ -18,49 +19,68 @@ STRIDES = (1, 2, 5, 16, 56)  # The lengths of successive stretches, from one per
 TRENDS, CYCLE = 1 + len(RATES), len(STRIDES)  # How many views of an input each gives.
 SHORTEST_PERIOD = sum(STRIDES) + 1
 
-LATEST, AGE, AVERAGES = range(3)  # Rows of the state of a stream's inputs.
+# A stream's inputs are followed in one array: its counts, and then a row over the inputs for each
+# of LATEST, AGE, the AVERAGES and the NEWEST frame's views. A frame's `place` has the same counts.
+FRAMES, SINCE_CUT, RING, RING_LENGTH = range(4)  # RING is an address.
+COUNTS = 4
+LATEST, AGE, AVERAGES = range(3)
+NEWEST = AVERAGES + len(RATES)
+STATE_ROWS = NEWEST + TRENDS
 SHIFT, GAIN, LOW, HIGH = range(4)  # Rows of a basis's scaling.
 NETWORK_REACH = 6.0  # In deviations. The network takes a larger input as this one.
 
 
+@kernel.inner
+def _follow(x: Doubles, first: bool, spans: Doubles, state: Doubles) -> None:
+    for i in range(len(x)):
+        value = spans[int(x[i] > 0), i] if abs(x[i]) > LARGEST else x[i]
+        if first:
+            state[LATEST, i], state[AGE, i] = np.nan, 0.0
+        if value == value:
+            state[LATEST, i] = value
+        faster = state[NEWEST, i] = value = state[LATEST, i]
+        age = state[AGE, i] = state[AGE, i] + (value == value)
+        for k in range(len(RATES)):
+            slower = state[AVERAGES + k, i]
+            slower = slower + max(RATES[k], 1 / age) * (value - slower) if age > 1 else value
+            state[NEWEST + 1 + k, i], state[AVERAGES + k, i] = faster - slower, slower
+            faster = slower
+
+
 @kernel.entry
 def follow_inputs(
+    streams: Addresses,
     x: Doubles,
     firsts: Flags,
     spans: Doubles,
-    given: Doubles,
     alone: bool,
     views: Doubles,
-    ring: Doubles,
     places: Indices,
 ) -> None:
     """Fill views[frame, TRENDS, input]: the input, then the steps down its moving averages.
 
     A missing input keeps its last value, until a cut. An infinite one is at the end of its range.
-    A young average is the plain mean so far. `places` begins with the frames so far and those
-    since the last cut, and gets each frame's number and age. If each frame stands `alone`, it
-    follows the `given` state, and leaves no trace.
+    A young average is the plain mean so far. `places` gets each frame's number and age, and its
+    ring. If each frame stands `alone`, it follows the stream's newest, and leaves no trace.
     """
-    before, since_cut = places[0, 0], places[0, 1]
-    for t in range(len(x)):
-        state = given.copy() if alone else given
-        places[t, 0], places[t, 1] = before, 1 if firsts[t] else since_cut + 1
-        for i in range(x.shape[1]):
-            value = spans[int(x[t, i] > 0), i] if abs(x[t, i]) > LARGEST else x[t, i]
-            if firsts[t]:
-                state[LATEST, i], state[AGE, i] = np.nan, 0.0
-            if value == value:
-                state[LATEST, i] = value
-            faster = views[t, 0, i] = value = state[LATEST, i]
-            age = state[AGE, i] = state[AGE, i] + (value == value)
-            for k in range(len(RATES)):
-                slower = state[AVERAGES + k, i]
-                slower = slower + max(RATES[k], 1 / age) * (value - slower) if age > 1 else value
-                views[t, 1 + k, i], state[AVERAGES + k, i], faster = faster - slower, slower, slower
-            if len(ring) and not alone:
-                ring[before % len(ring), i] = value
-        if not alone:
-            before, since_cut = before + 1, places[t, 1]
+    inputs = x.shape[1]
+    for stream in range(len(streams)):
+        counts = words_at(streams[stream], (COUNTS,))
+        given = doubles_at(streams[stream] + 8 * COUNTS, (STATE_ROWS, inputs))
+        ring = doubles_at(counts[RING], (counts[RING_LENGTH], inputs))
+        for t in frames_of(stream, len(streams), len(x)):
+            state = given.copy() if alone else given
+            _follow(x[t], firsts[t], spans, state)
+            for k in range(COUNTS):
+                places[t, k] = counts[k]
+            places[t, SINCE_CUT] = 1 if firsts[t] else counts[SINCE_CUT] + 1
+            for i in range(inputs):
+                for k in range(TRENDS):
+                    views[t, k, i] = state[NEWEST + k, i]
+                if len(ring) and not alone:
+                    ring[counts[FRAMES] % len(ring), i] = state[LATEST, i]
+            if not alone:
+                counts[FRAMES], counts[SINCE_CUT] = counts[FRAMES] + 1, places[t, SINCE_CUT]
 
 
 @kernel.summing
@@ -101,7 +121,6 @@ def _one_period_ago(ring: Doubles, then: int, out: Doubles) -> None:
 @kernel.entry
 def make_features(
     views: Doubles,
-    ring: Doubles,
     places: Indices,
     period: int,
     picked: Indices,
@@ -112,14 +131,16 @@ def make_features(
     second: Singles,
     out: Singles,
 ) -> None:
-    """Fill out[frame, feature] as `basis` describes. `places` has each frame's number and age."""
+    """Fill out[frame, feature] as `basis` describes, from what `follow_inputs` gives."""
     count, channels, hidden = views.shape[2], len(picked) + projection.shape[1], second.shape[1]
     cycle, scaled = np.empty((CYCLE, count)), np.empty(count, np.float32)
     between = np.empty(hidden, np.float32)
     for t in range(len(out)):
-        z, recurs = out[t, hidden + 1 :], 0 < period < places[t, 1]
+        z, place = out[t, hidden + 1 :], places[t]
+        recurs = 0 < period < min(place[SINCE_CUT], place[RING_LENGTH])
         if recurs:
-            _one_period_ago(ring, places[t, 0] - period, cycle)
+            ring = doubles_at(place[RING], (place[RING_LENGTH], count))
+            _one_period_ago(ring, place[FRAMES] - period, cycle)
         for v in range(len(z) // max(channels, 1)):
             view = views[t, v] if v < TRENDS else cycle[v - TRENDS]
             for i in range(count):

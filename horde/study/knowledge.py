@@ -77,6 +77,7 @@ class Knowledge:
         self.questions: dict[str, Question] = {}
         self.lesson_of: dict[str, Lesson] = {}
         self.version = 0  # It rises whenever a head comes, goes, freezes or thaws.
+        self.is_shared = False  # Among several robots.
         self.frozen: set[str] = set()
         self.failure: str | None = None
         self.findings = Findings([], None, np.zeros((0, 2)))  # The last, without its lessons.
@@ -208,17 +209,11 @@ class Knowledge:
 
     # Robots
 
-    @property
-    def is_shared(self) -> bool:
-        return len(self.memory.open) > 1
-
-    def admit(self, robot: Robot) -> None:
-        self.memory.admit(robot)
-        self.version += len(self.memory.open) == 2
-
-    def dismiss(self, robot: Robot) -> None:
-        self.memory.open.pop(robot, None)
-        self.version += len(self.memory.open) == 1
+    def note_robots(self, count: int) -> None:
+        """So many have sent. A model's robots that are yet to come count too."""
+        is_shared = max(count, len(self.memory.open)) > 1
+        self.version += is_shared != self.is_shared
+        self.is_shared = is_shared
 
     def robots_of(self, streams: Collection[int]) -> list[Robot]:
         known = self.memory.open.items() if streams else ()
@@ -234,9 +229,11 @@ class Knowledge:
     def note_step(self) -> None:
         self._busy_until = time.perf_counter() + GIVE_WAY_SECONDS
 
-    def take(self, rows: Doubles, predictions: Mapping[Prediction, float], robot: Robot) -> None:
+    def take(
+        self, rows: Doubles, predictions: Mapping[Prediction, float], robots: Iterable[Robot]
+    ) -> None:
         """Remember up to `room` frames, and do what is then due."""
-        self.memory.take(rows, predictions, robot)
+        self.memory.take(rows, predictions, robots)
         self._busy_until, self._is_blank = 0.0, False
         for each in self._pending[:]:
             if each.lands <= self.memory.step:

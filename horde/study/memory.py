@@ -8,7 +8,7 @@ In a fleet, only the robots that hold about the most give any up, so none can cr
 What is kept depends on the frames alone, and so is the same on every shard.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Self
@@ -157,29 +157,33 @@ class Memory:
                     self._thin()
 
     def take(
-        self, rows: Doubles, predictions: Mapping[Prediction, float], robot: Robot = None
+        self, rows: Doubles, predictions: Mapping[Prediction, float], robots: Iterable[Robot]
     ) -> None:
-        """Add a robot's next frames. `predictions` are what pred() gave at the last."""
-        if robot not in self.open:
-            self.admit(robot)
-        while len(rows) and self.capacity:
+        """Add frames, each of its robot. `predictions` are what pred() gave, if there is one."""
+        if not self.capacity:
+            self.step += len(rows)
+            return
+        for row, robot in zip(rows, robots, strict=True):
+            if robot not in self.open:
+                self.admit(robot)
             stretch = self.open[robot]
-            start, count = stretch.length, min(len(rows), STRETCH - stretch.length)
-            stretch.rows[start : start + count], rows = rows[:count], rows[count:]
-            stretch.length += count
-            stretch.step = self.step = self.step + count
+            stretch.rows[stretch.length] = row
             for key, value in predictions.items():
                 if key not in stretch.predictions:
                     stretch.predictions[key] = np.full(STRETCH, np.nan)
-                stretch.predictions[key][start] = value
+                stretch.predictions[key][stretch.length] = value
+            stretch.length += 1
+            stretch.step = self.step = self.step + 1
             if stretch.length == STRETCH:
-                self.full.append(stretch)
-                self._begin(robot, stretch.stream, stretch.number + 1)
-                with one_thread() if (crowded := self._is_crowded()) else np.errstate(all="ignore"):
-                    stretch.outlined()
-                    if crowded:
-                        self._thin()
-        self.step += len(rows)
+                self._close(robot, stretch)
+
+    def _close(self, robot: Robot, stretch: Passage) -> None:
+        self.full.append(stretch)
+        self._begin(robot, stretch.stream, stretch.number + 1)
+        with one_thread() if (crowded := self._is_crowded()) else np.errstate(all="ignore"):
+            stretch.outlined()
+            if crowded:
+                self._thin()
 
     def _begin(self, robot: Robot, stream: int, number: int) -> None:
         self.open[robot] = Passage(stream, number, np.empty((STRETCH, self.width)), step=self.step)

@@ -312,8 +312,8 @@ def test_a_file_is_no_folder(tmp_path):
 
 @pytest.mark.parametrize("saving", [False, True])
 def test_frames_whose_learning_fails_leave_the_log(tmp_path, twin, monkeypatch, saving):
-    def failing(learner, frames):
-        learn(learner, frames)
+    def failing(*arguments):
+        learn(*arguments)
         raise MemoryError
 
     learn = LocalLearner.learn

@@ -79,7 +79,7 @@ def test_features_are_trends_the_last_cycle_and_the_network_s_units():
     assert z == approx((plain - plain.mean(axis=0)) / plain.std(axis=0), abs=1e-3)
 
     trends = Trends(spans, cyclic=True)
-    live = [basis.features(*trends.follow(x[[t]], firsts[[t]]), trends.ring) for t in range(900)]
+    live = [basis.features(*trends.follow(x[[t]], firsts[[t]])) for t in range(900)]
     assert np.vstack(live) == approx(basis.expand(z), abs=1e-3)
 
 
@@ -87,7 +87,7 @@ def remembered(signal, firsts=(0,), **spec):
     memory = Memory(load_spec({"rate_hz": 1, "sensors": {"y": [0, 1]}, **spec}))
     rows = np.zeros((len(signal), memory.width))
     rows[list(firsts), 0], rows[:, VALUES] = 1, signal
-    memory.take(rows, {})
+    memory.take(rows, {}, [None] * len(rows))
     return memory
 
 

@@ -1,9 +1,9 @@
 """The blend as a `Learner`: it gives each question a lane, keeps the ledger, and asks members."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,7 @@ from horde.learners.simd.lanes import LANES
 from horde.learners.simd.owner import Indices, lanes_of
 from horde.learners.simd.pointers import zeros
 from horde.learners.simd.tables import LaneTables
+from horde.lockstep import addresses_of
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 from horde.study.arrays import Doubles
@@ -227,26 +228,37 @@ class Blend:
             np.empty((frames, outputs, chunks * LANES), np.float32),
         )
 
-    def learn(self, reading: Reading) -> Floats:
-        self._refresh()
+    def layout(self) -> Hashable:
+        members = tuple(member.layout() for member in self._members)
+        return None if None in members else (tuple(self._setting.lanes.items()), members)
+
+    def learn(self, reading: Reading, others: Sequence[Self] = ()) -> Floats:
+        tables = []
+        for each in (self, *others):
+            tables.append(each._tables)
+            if each._studied is not None:
+                each._studied.await_frame()
         if len(self._values) != len(reading.frames):
             buffers = self._buffers(len(reading.frames), self._tables["chunks"])
             self._leads, self._values, self._outputs = buffers
             self._leads_address = self._leads.ctypes.data
         batch = Batch(reading, self._frames.address, self._leads_address, self._values)
-        self._run(self._tables, batch, self._outputs)
+        self._run(tables, batch, self._outputs, others)
         return np.array(self._outputs[:, 0, self._order])
 
-    def _run(self, tables: LaneTables, batch: Batch, outputs: Floats) -> None:
+    def _run(
+        self, tables: list[LaneTables], batch: Batch, outputs: Floats, others: Sequence[Self] = ()
+    ) -> None:
         self._frames.fill(batch.reading.frames)
-        run.read_leads(tables.address, batch.mode, batch.frames, batch.reading.signals, batch.leads)
+        addresses = addresses_of(tables)
+        run.read_leads(addresses, batch.mode, batch.frames, batch.reading.signals, batch.leads)
         with_action = batch.mode == SUPPOSED and bool(batch.reading.frames[0].command)
-        for member, row in self._placed:
+        for i, (member, row) in enumerate(self._placed):
             if member.values_actions or not with_action:
-                member.learn(batch, row)
+                member.learn(batch, row, [each._members[i] for each in others] if others else ())
         if batch.mode == SUPPOSED:
             self._leave_out_history(batch)
-        run.answer_leads(tables.address, batch.leads, batch.values, outputs)
+        run.answer_leads(addresses, batch.leads, batch.values, outputs)
 
     def _leave_out_history(self, batch: Batch) -> None:
         """The trivial guesses go too where a study has spoken: they know only the recent past."""
@@ -297,7 +309,7 @@ class Blend:
         )
         asked = dict(zip(names, lanes.tolist(), strict=True))
         batch = Batch(reading, self._frames.address, leads.ctypes.data, values, mode, asked, chunks)
-        self._run(tables, batch, outputs)
+        self._run([tables], batch, outputs)
         results = np.delete(outputs[..., lanes], range(1, len(OUTPUTS)), axis=1)
         return self._with_actions(names, reading, tables.read("records", "share", lanes), results)
 

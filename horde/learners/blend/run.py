@@ -4,6 +4,7 @@ import math
 
 from horde.learners.blend.layout import (
     BlendDefinition,
+    BlendRecord,
     BlendState,
     blend_at,
     definition_at,
@@ -25,9 +26,11 @@ from horde.learners.ledger.measures import Counts, Rates, write_measures
 from horde.learners.members.member import LEARN, SUPPOSED, Lead, lead_at
 from horde.learners.protocol import Floats
 from horde.learners.simd import kernel
-from horde.learners.simd.lanes import LANES, Mask, maximum, minimum, splat, where
+from horde.learners.simd.lanes import LANES, Lanes, Mask, maximum, minimum, splat, where
+from horde.learners.simd.pointers import Floats as Row
 from horde.learners.simd.pointers import floats_of, skip, store
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
+from horde.lockstep import Addresses, frames_of
 
 USUAL_FORGETTING = 1 - 1 / 2000
 _TURN_HORIZONS = 4.0
@@ -80,61 +83,64 @@ def _lead(
 
 
 @kernel.entry
-def read_leads(address: int, mode: int, frames: int, signals: Floats, leads: int) -> None:
+def read_leads(addresses: Addresses, mode: int, frames: int, signals: Floats, leads: int) -> None:
     """Fill leads[frame, chunk], and enter the transitions in the ledger."""
-    floats, blend = swap_float_mode(FLUSH_DENORMALS), blend_at(address, 0)
-    for chunk in range(blend.chunks):
-        definition, s = definition_at(blend.definitions, chunk), state_at(blend.state, chunk)
-        for t in range(len(signals)):
-            frame, sensed, lead = (
-                frame_at(frames, t),
-                floats_of(signals, t),
-                lead_at(leads, t * blend.chunks + chunk),
-            )
-            known = read_policy(blend, chunk, sensed, blend.pi) | (definition.on_policy > 0.0)
-            x = experience(blend, chunk, definition, s, frame, sensed, known)
-            _lead(lead, definition, s, x, frame.first != 0 or mode == SUPPOSED, mode)
-            lead.fade = signal(blend, chunk, sensed, FADE)
-            if mode == LEARN:
-                enter(blend, chunk, s, frame, x, blend.pi, known)
-            lead.answered = where(answer(blend, s, splat(0.0), known) == 0.0, 1.0, 0.0)
-        carry_over(blend, chunk)
+    floats = swap_float_mode(FLUSH_DENORMALS)
+    for stream in range(len(addresses)):
+        blend = blend_at(addresses[stream], 0)
+        for chunk in range(blend.chunks):
+            definition, s = definition_at(blend.definitions, chunk), state_at(blend.state, chunk)
+            for t in frames_of(stream, len(addresses), len(signals)):
+                frame, sensed = frame_at(frames, t), floats_of(signals, t)
+                lead = lead_at(leads, t * blend.chunks + chunk)
+                known = read_policy(blend, chunk, sensed, blend.pi) | (definition.on_policy > 0.0)
+                x = experience(blend, chunk, definition, s, frame, sensed, known)
+                _lead(lead, definition, s, x, frame.first != 0 or mode == SUPPOSED, mode)
+                lead.fade = signal(blend, chunk, sensed, FADE)
+                if mode == LEARN:
+                    enter(blend, chunk, s, frame, x, blend.pi, known)
+                lead.answered = where(answer(blend, s, splat(0.0), known) == 0.0, 1.0, 0.0)
+            carry_over(blend, chunk)
     swap_float_mode(floats)
 
 
+@kernel.inline
+def _answer(blend: BlendRecord, chunk: int, x: Lead, values: Row, lanes: int) -> tuple[Lanes, ...]:
+    """Return the OUTPUTS, then the value and its bounds."""
+    definition, s = definition_at(blend.definitions, chunk), state_at(blend.state, chunk)
+    value = weigh(blend, chunk, s, x, skip(values, chunk * LANES), lanes)
+    # Over a long horizon the first few frames' turns say little, and add up to much.
+    young = (definition.is_turn > 0.0) & (definition.steady > 0.0) & (blend.clipped != 0)
+    value *= where(young, minimum(s.age * x.fade / _TURN_HORIZONS, 1.0), 1.0)
+    s.value = where(is_first_reading(s, x), value, s.value)
+    checked = Checked(x.valid > 0.0, x.reward, x.ending, x.followed, x.weight, x.raw_hold)
+    check(s, checked, value, definition.forgetting)
+    return (
+        where(x.answered > 0.0, value, math.nan),
+        x.reward,
+        x.valid - x.ending,
+        where(x.valid > 0.0, x.followed, math.nan),
+        s.value,
+        s.low,
+        s.high,
+    )
+
+
 @kernel.entry
-def answer_leads(address: int, leads: int, values: Floats, out: Floats) -> None:
+def answer_leads(addresses: Addresses, leads: int, values: Floats, out: Floats) -> None:
     """Weigh values[frame, guess, lane], and fill out[frame, OUTPUTS, lane].
 
     If there is room, the value and its bounds follow, for action values to start from.
     """
-    floats, blend, lanes = swap_float_mode(FLUSH_DENORMALS), blend_at(address, 0), values.shape[2]
-    for chunk in range(blend.chunks):
-        definition, s = definition_at(blend.definitions, chunk), state_at(blend.state, chunk)
-        for t in range(len(values)):
-            x = lead_at(leads, t * blend.chunks + chunk)
-            value = weigh(blend, chunk, s, x, skip(floats_of(values, t), chunk * LANES), lanes)
-            # Over a long horizon the first few frames' turns say little, and add up to much.
-            young = (definition.is_turn > 0.0) & (definition.steady > 0.0) & (blend.clipped != 0)
-            value *= where(young, minimum(s.age * x.fade / _TURN_HORIZONS, 1.0), 1.0)
-            s.value = where(is_first_reading(s, x), value, s.value)
-            check(
-                s,
-                Checked(x.valid > 0.0, x.reward, x.ending, x.followed, x.weight, x.raw_hold),
-                value,
-                definition.forgetting,
-            )
-            results = (
-                where(x.answered > 0.0, value, math.nan),
-                x.reward,
-                x.valid - x.ending,
-                where(x.valid > 0.0, x.followed, math.nan),
-                s.value,
-                s.low,
-                s.high,
-            )
-            for i in range(out.shape[1]):
-                store(floats_of(out, t), i * lanes + chunk * LANES, results[i])
+    floats, lanes = swap_float_mode(FLUSH_DENORMALS), values.shape[2]
+    for stream in range(len(addresses)):
+        blend = blend_at(addresses[stream], 0)
+        for chunk in range(blend.chunks):
+            for t in frames_of(stream, len(addresses), len(values)):
+                x = lead_at(leads, t * blend.chunks + chunk)
+                results = _answer(blend, chunk, x, floats_of(values, t), lanes)
+                for i in range(out.shape[1]):
+                    store(floats_of(out, t), i * lanes + chunk * LANES, results[i])
     swap_float_mode(floats)
 
 

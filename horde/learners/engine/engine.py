@@ -1,10 +1,10 @@
 """The engine as a `Learner`: readings go in, and predictions come out in the questions' order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +21,14 @@ from horde.learners.engine.layout import RING
 from horde.learners.engine.shape import width_for
 from horde.learners.engine.snapshot import EngineSnapshot
 from horde.learners.engine.window import push
-from horde.learners.engine.workers import Workers
+from horde.learners.engine.workers import AT_ONCE, Workers
 from horde.learners.ledger import notes
 from horde.learners.ledger.entries import FrameRecords
 from horde.learners.ledger.layout import OUTPUTS
 from horde.learners.ledger.measures import collect, public
 from horde.learners.protocol import SIGNALS, Arrays, Floats, Part
 from horde.learners.simd.lanes import LANES
+from horde.lockstep import addresses_of
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 
@@ -106,37 +107,60 @@ class Engine:
 
     # Learning
 
-    def _preview(self, reading: Reading) -> None:
-        """Put the features of the frames to come in the windows, where others may replace them."""
+    def layout(self) -> Hashable:
         index = self.directory.index
-        if self._sets is not self._sensing.sets:  # Another learner's may have gone, too.
-            self._sets = self._sensing.sets
-            for window in index.windows:
-                window.locate()
-        features = reading.indices, reading.starts, reading.reals
-        while (full := push(index.window_addresses, self._now + 1, *features)) >= 0:
-            index.windows[full].grow()
+        shape = len(index.blocks), len(index.windows), index.lanes, self._workers.needs
+        return tuple(self.names), index.columns.tobytes(), shape
 
-    def learn(self, reading: Reading) -> Floats:
-        index, count = self.directory.index, len(reading.frames)
-        if self._outputs.shape != (shape := (count, len(OUTPUTS), index.lanes)):
+    @staticmethod
+    def _preview(streams: Sequence["Engine"], reading: Reading) -> NDArray[np.int64]:
+        """Put the features of the frames to come in the windows, where others may replace them.
+
+        Return each stream's newest frame before those.
+        """
+        addresses, nows = [], []
+        for each in streams:
+            index = each.directory.index
+            if each._sets is not each._sensing.sets:  # Another learner's may have gone, too.
+                each._sets = each._sensing.sets
+                for window in index.windows:
+                    window.locate()
+            addresses.append(index.window_addresses)
+            nows.append(each._now)
+        windows, newest = np.array(addresses), np.array(nows)
+        while (full := push(windows, newest, reading.indices, reading.starts, reading.reals)) >= 0:
+            stream, number = divmod(full, windows.shape[1])
+            streams[stream].directory.index.windows[number].grow()
+        return newest
+
+    def learn(self, reading: Reading, others: Sequence[Self] = ()) -> Floats:
+        index, streams = self.directory.index, (self, *others)
+        if self._outputs.shape != (shape := (len(reading.frames), len(OUTPUTS), index.lanes)):
             self._outputs = np.empty(shape, np.float32)
-        if not self.names:
-            self._now += count
-            return self._outputs[:, 0]
-        self._frames.fill(reading.frames)
-        self._preview(reading)
-        job = index.block_addresses, self._now, self._frames.address, reading.signals, self._outputs
-        threads = index.work * count // _WORTH_A_THREAD
-        if not self._snapshots:
-            self._workers.advance(*job, threads, gradually=count == 1)
-        else:
-            with ExitStack() as readers:
-                for taken in self._open_snapshots():
-                    readers.enter_context(taken.learning(index.blocks, count))
-                self._workers.advance(*job, threads, gradually=False)
-        self._now += count
+        count = len(reading.frames) // len(streams)
+        if self.names:
+            self._advance(streams, reading, count)
+        for each in streams:
+            each._now += count
         return self._outputs[:, 0].take(index.columns, axis=1, mode="clip")
+
+    def _advance(self, streams: Sequence[Self], reading: Reading, count: int) -> None:
+        """Take each stream through so many frames."""
+        self._frames.fill(reading.frames)
+        nows = self._preview(streams, reading)
+        blocks = np.array([each.directory.index.block_addresses for each in streams])
+        threads = self.directory.index.work * len(reading.frames) // _WORTH_A_THREAD
+        job = blocks, nows, self._frames.address, reading.signals, self._outputs, threads
+        if saving := [each for each in streams if each._snapshots]:
+            with ExitStack() as readers:
+                for each in saving:
+                    for taken in each._open_snapshots():
+                        readers.enter_context(taken.learning(each.directory.index.blocks, count))
+                self._workers.advance(*job, AT_ONCE)
+        elif count > 1:
+            self._workers.advance(*job, AT_ONCE)
+        else:
+            self._workers.advance(*job, addresses_of([each._workers.gradual for each in streams]))
 
     def signals(self) -> dict[str, Floats]:
         columns = self.directory.index.columns
@@ -173,7 +197,7 @@ class Engine:
             if reading is None:
                 read.evaluate(places, self._now, self._now, _NO_SIGNALS, work, values)
             else:
-                self._preview(reading)
+                self._preview([self], reading)
                 read.evaluate(places, self._now, self._now + 1, reading.signals, work, values)
         return out[:, numbers, :, [location.lane % LANES for location in locations]].swapaxes(0, 1)
 

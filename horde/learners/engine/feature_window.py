@@ -95,7 +95,7 @@ class FeatureWindow(Owner):
             starts[None].astype(np.int64),
             reals[None].astype(np.float32),
         )
-        while push(np.array([self.address]), now, *reading) >= 0:
+        while push(np.array([[self.address]]), np.array([now - 1]), *reading) >= 0:
             self.grow()
         self.locate()
         self.created -= 1

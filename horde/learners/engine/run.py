@@ -10,37 +10,40 @@ from horde.learners.ledger.layout import frame_at
 from horde.learners.simd import kernel
 from horde.learners.simd.pointers import floats_of
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode, take_ticket
+from horde.lockstep import Addresses, frames_of
 
 
 @kernel.entry
 def advance(
-    blocks: NDArray[np.int64],
+    blocks: Addresses,
     ticket: NDArray[np.int64],
-    now: int,
+    nows: NDArray[np.int64],
     frames: int,
     signals: NDArray[np.float32],
     out: NDArray[np.float32],
     work: int,
-    gradual: int,
+    graduals: Addresses,
 ) -> None:
-    """Take the blocks through the frames after `now`, and fill out[frame, OUTPUTS, column].
+    """Take blocks[stream] through its frames after its `now`, and fill out[frame, OUTPUTS, column].
 
     Threads share the blocks by drawing numbers from one `ticket`. A block takes all the frames in
     a row, while its arrays are in cache. With no frames, the blocks are folded up to `now`.
-    Unless it is 0, `gradual` is the address of the one `Fold` that may take several steps.
+    Unless it is 0, `gradual` is the address of the stream's one `Fold` that may take several steps.
     """
     mode, scratch = swap_float_mode(FLUSH_DENORMALS), work_at(work, 0)
     number = take_ticket(ticket.ctypes.data)
-    while number < len(blocks):
-        block = block_at(blocks[number], 0)
-        for i in range(len(out)):
+    while number < blocks.size:
+        stream, place = divmod(number, blocks.shape[1])
+        block, now, gradual = block_at(blocks[stream, place], 0), nows[stream], graduals[stream]
+        for i in frames_of(stream, len(blocks), len(out)):
             frame, results = frame_at(frames, i), floats_of(out, i)
-            step(block, now + i, frame, floats_of(signals, i), results, out.shape[2], scratch)
+            step(block, now, frame, floats_of(signals, i), results, out.shape[2], scratch)
+            now += 1
             if block.fold:
                 go_on(block, False, scratch)
-            if (now + i + 1 + block.phase) % TAPE == 0:
+            if (now + block.phase) % TAPE == 0:
                 steps = block.gap if gradual else 1
-                begin(block, now + i + 1, gradual if steps > 1 else scratch.fold, steps, scratch)
+                begin(block, now, gradual if steps > 1 else scratch.fold, steps, scratch)
         if len(out) == 0 and block.fold:
             go_on(block, True, scratch)
         if len(out) == 0 and now > block.start:

@@ -8,6 +8,7 @@ from horde.learners.simd import kernel
 from horde.learners.simd.lanes import LANES, from_bits, lane, splat, where
 from horde.learners.simd.pointers import Floats, Words, load, skip, store
 from horde.learners.simd.processor import funnel, lowest_bit
+from horde.lockstep import Addresses, frames_of
 
 
 @kernel.inline
@@ -155,40 +156,56 @@ def _find_room(window: Window, first: int, starts: NDArray[np.int64]) -> int:
     return after if after + needed <= window.capacity else -1
 
 
+@kernel.inline
+def _push(
+    window: Window,
+    first: int,
+    offset: int,
+    indices: NDArray[np.int32],
+    starts: NDArray[np.int64],
+    reals: NDArray[np.float32],
+) -> None:
+    """Put some frames' features in as frames `first` onwards, with their lists from `offset` on."""
+    if first + len(starts) > window.oldest + RING:
+        _forget_old(window, first)
+    for frame in range(first, window.newest + 1):
+        for view in range(window.views):
+            _take_back(window, frame, view)
+    window.newest = first + len(starts) - 1
+    for i in range(len(starts)):
+        for view in range(window.views):
+            vector = window.vector + view
+            rows = indices[starts[i, vector] : starts[i, vector + 1]]
+            window.offsets[place(window, first + i, view)] = offset
+            offset += len(rows) + 1
+            _note_binary(window, first + i, view, rows)
+            values = skip(window.values, place(window, first + i, view) * window.reals)
+            for j in range(window.reals):
+                values[j] = reals[i, window.real_offset + view * window.reals + j]
+        for view in range(window.views):
+            for other in range(window.views):
+                _note_products(window, first + i, view, other)
+
+
 @kernel.entry
 def push(
-    windows: NDArray[np.int64],
-    first: int,
+    windows: Addresses,
+    nows: NDArray[np.int64],
     indices: NDArray[np.int32],
     starts: NDArray[np.int64],
     reals: NDArray[np.float32],
 ) -> int:
-    """Put a reading's features in the windows at these addresses, as frames `first` onwards.
+    """Put a reading's features in windows[stream], as the frames after that stream's `now`.
 
-    Return −1, or the number of a window that needs more capacity; the push can then be repeated.
+    Return −1, or the flat place of a window that needs more capacity. The push can be repeated.
     """
-    for number in range(len(windows)):
-        window = window_at(windows[number], 0)
-        offset = _find_room(window, first, starts)
-        if offset < 0:
-            return number
-        if first + len(starts) > window.oldest + RING:
-            _forget_old(window, first)
-        for frame in range(first, window.newest + 1):
-            for view in range(window.views):
-                _take_back(window, frame, view)
-        window.newest = first + len(starts) - 1
-        for i in range(len(starts)):
-            for view in range(window.views):
-                vector = window.vector + view
-                rows = indices[starts[i, vector] : starts[i, vector + 1]]
-                window.offsets[place(window, first + i, view)] = offset
-                offset += len(rows) + 1
-                _note_binary(window, first + i, view, rows)
-                values = skip(window.values, place(window, first + i, view) * window.reals)
-                for j in range(window.reals):
-                    values[j] = reals[i, window.real_offset + view * window.reals + j]
-            for view in range(window.views):
-                for other in range(window.views):
-                    _note_products(window, first + i, view, other)
+    for stream in range(len(windows)):
+        frames, first = frames_of(stream, len(windows), len(starts)), nows[stream] + 1
+        own_starts, own_reals = starts[frames.start : frames.stop], reals[frames.start :]
+        for number in range(windows.shape[1]):
+            window = window_at(windows[stream, number], 0)
+            offset = _find_room(window, first, own_starts)
+            if offset < 0:
+                return int(stream * windows.shape[1] + number)
+            _push(window, first, offset, indices, own_starts, own_reals)
     return -1

@@ -12,10 +12,13 @@ from horde.learners.engine.layout import SPAN, Fold, Work
 from horde.learners.engine.rewind import COEFFICIENTS
 from horde.learners.engine.run import advance
 from horde.learners.engine.shape import WIDEST, Shape
+from horde.learners.protocol import BATCH
 from horde.learners.simd.lanes import LANES
 from horde.learners.simd.owner import Owner, Shapes, bytes_of
 from horde.learners.simd.pointers import zeros
+from horde.lockstep import Addresses
 
+AT_ONCE = np.zeros(BATCH, np.int64)  # As `graduals`: no stream's fold may take several steps.
 _NO_SIGNALS, _NO_FRAMES = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32)
 
 
@@ -85,8 +88,9 @@ class Scratch(Owner):
 
     def fold(self, blocks: Sequence[int] | NDArray[np.int64], now: int) -> None:
         """Fold the blocks at these addresses up to `now`, on the calling thread."""
-        job = np.array(blocks, np.int64), np.zeros(1, np.int64), now, 0, _NO_SIGNALS, _NO_FRAMES
-        advance(*job, self.address, 0)
+        ticket, nows = np.zeros(1, np.int64), np.array([now])
+        job = np.array([blocks], np.int64), ticket, nows, 0, _NO_SIGNALS, _NO_FRAMES
+        advance(*job, self.address, AT_ONCE)
 
 
 class Workers:
@@ -97,53 +101,53 @@ class Workers:
     """
 
     def __init__(self, threads: int, actions: int) -> None:
-        self._actions, self._needs = actions, Needs()
+        self._actions, self.needs = actions, Needs()
         self._ticket = np.zeros(1, np.int64)
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), "horde-engine")
         self._allocate(threads)
 
     def _allocate(self, threads: int) -> None:
-        self._scratches = [Scratch(self._needs, self._actions) for _ in range(threads)]
+        self._scratches = [Scratch(self.needs, self._actions) for _ in range(threads)]
         self.scratch = self._scratches[0]  # The calling thread's.
-        self._gradual = _owner_of_fold(self._needs)
+        self.gradual = _owner_of_fold(self.needs)
 
     @property
     def nbytes(self) -> int:
-        return self._needs.nbytes(len(self._scratches))
+        return self.needs.nbytes(len(self._scratches))
 
     def cost(self, blocks: Iterable[tuple[Shape, int]]) -> int:
         """Return the bytes that `reserve` would take."""
-        return self._needs.including(blocks).nbytes(len(self._scratches)) - self.nbytes
+        return self.needs.including(blocks).nbytes(len(self._scratches)) - self.nbytes
 
     def reserve(self, blocks: Iterable[tuple[Shape, int]]) -> None:
         """No fold may be unfinished."""
-        if (needs := self._needs.including(blocks)) != self._needs:
-            self._needs = needs
+        if (needs := self.needs.including(blocks)) != self.needs:
+            self.needs = needs
             self._allocate(len(self._scratches))
 
     @property
     def is_folding(self) -> bool:
         """Whether a gradual fold is unfinished. Only a step may read that block's big arrays."""
-        return self._gradual["left"] > 0
+        return self.gradual["left"] > 0
 
     def advance(
         self,
-        blocks: NDArray[np.int64],
-        now: int,
+        blocks: Addresses,
+        nows: NDArray[np.int64],
         frames: int,
         signals: NDArray[np.float32],
         out: NDArray[np.float32],
         threads: int,
-        gradually: bool,
+        graduals: Addresses,
     ) -> None:
         """Run `run.advance` on at most so many threads."""
-        self._ticket[0], gradual = 0, self._gradual.address * gradually
-        job = blocks, self._ticket, now, frames, signals, out
+        self._ticket[0] = 0
+        job = blocks, self._ticket, nows, frames, signals, out
         helpers = []
         for scratch in self._scratches[1:threads]:
-            helpers.append(self._pool.submit(advance, *job, scratch.address, gradual))
+            helpers.append(self._pool.submit(advance, *job, scratch.address, graduals))
         try:
-            advance(*job, self.scratch.address, gradual)
+            advance(*job, self.scratch.address, graduals)
         finally:
             for helper in helpers:
                 if not helper.cancel():

@@ -50,6 +50,7 @@ from horde.learners.simd.lanes import (
 )
 from horde.learners.simd.pointers import Floats, floats_of, load, skip, store
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
+from horde.lockstep import Addresses, frames_of
 
 USUAL_STEPS, USUAL_HORIZONS = 400.0, 10.0  # Each memory is the sum of two such terms.
 RECENT_STEPS, RECENT_HORIZONS = 16.0, 0.5
@@ -217,23 +218,29 @@ def _clip(s: IntervalState, bound: Lanes) -> Lanes:
 
 
 @kernel.entry
-def track(address: int, inputs: NDArray[np.float32], bounds: NDArray[np.float32]) -> None:
+def track(
+    addresses: Addresses,
+    firsts: NDArray[np.bool_],
+    inputs: NDArray[np.float32],
+    bounds: NDArray[np.float32],
+) -> None:
     """Read inputs[frame, INPUTS, lane], and fill bounds[frame, low or high, lane]."""
-    floats, intervals = swap_float_mode(FLUSH_DENORMALS), intervals_at(address, 0)
-    lanes = inputs.shape[2]
-    for chunk in range(intervals.chunks):
-        definition = definition_at(intervals.definitions, chunk)
-        s, at = state_at(intervals.bands, chunk), chunk * LANES
-        for t in range(len(inputs)):
-            first = intervals.first[t] > 0.0
-            x = _transition(definition, s, skip(floats_of(inputs, t), at), lanes)
-            if first:
-                s.negative_lately = s.over_one_lately = splat(0.0)
-            factor = _factor(intervals, chunk, s, x, first)
-            width = definition.quantile * factor * _scale(s, x, first)
-            s.width = width + ROUNDING * absolute(s.value)
-            s.shown = s.ready * s.answered
-            s.low, s.high = _clip(s, s.value - s.width), _clip(s, s.value + s.width)
-            store(floats_of(bounds, t), at, where(s.shown > 0.0, s.low, math.nan))
-            store(floats_of(bounds, t), lanes + at, where(s.shown > 0.0, s.high, math.nan))
+    floats, lanes = swap_float_mode(FLUSH_DENORMALS), inputs.shape[2]
+    for stream in range(len(addresses)):
+        intervals = intervals_at(addresses[stream], 0)
+        for chunk in range(intervals.chunks):
+            definition = definition_at(intervals.definitions, chunk)
+            s, at = state_at(intervals.bands, chunk), chunk * LANES
+            for t in frames_of(stream, len(addresses), len(inputs)):
+                first = firsts[t]
+                x = _transition(definition, s, skip(floats_of(inputs, t), at), lanes)
+                if first:
+                    s.negative_lately = s.over_one_lately = splat(0.0)
+                factor = _factor(intervals, chunk, s, x, first)
+                width = definition.quantile * factor * _scale(s, x, first)
+                s.width = width + ROUNDING * absolute(s.value)
+                s.shown = s.ready * s.answered
+                s.low, s.high = _clip(s, s.value - s.width), _clip(s, s.value + s.width)
+                store(floats_of(bounds, t), at, where(s.shown > 0.0, s.low, math.nan))
+                store(floats_of(bounds, t), lanes + at, where(s.shown > 0.0, s.high, math.nan))
     swap_float_mode(floats)

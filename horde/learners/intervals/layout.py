@@ -1,7 +1,6 @@
 """The records of `band`, which explains them. Truth values in lanes are 0 or 1."""
 
 from horde.learners.simd.lanes import Lanes
-from horde.learners.simd.pointers import Floats
 from horde.learners.simd.records import Record, reader
 
 SAMPLES = 8
@@ -13,7 +12,6 @@ class IntervalRecord(Record):
     definitions: int  # IntervalDefinition[chunks]
     bands: int  # IntervalState[chunks]
     samples: int  # OpenReturn[chunks, SAMPLES]
-    first: Floats  # [frames]: whether a cut comes before the frame.
 
 
 class IntervalDefinition(Record):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,8 @@ from horde.learners.members.member import CopiedSnapshot
 from horde.learners.protocol import BATCH, BOUNDS, STATUSES, Floats, Part
 from horde.learners.simd.lanes import LANES
 from horde.learners.simd.owner import Indices, lanes_of
-from horde.learners.simd.pointers import zeros
 from horde.learners.simd.tables import LaneTables
+from horde.lockstep import addresses_of
 from horde.spec import Change, Question
 from horde.stream.frames import Frame
 
@@ -51,7 +52,6 @@ class IntervalTracker:
         self._everyone: Sequence[str] = ()
         self._columns: Indices | None = None
         self._tables = LaneTables(IntervalRecord, _TABLES)
-        self._tables.hold(first=zeros((BATCH,)))
 
     @property
     def memory(self) -> int:
@@ -120,20 +120,29 @@ class IntervalTracker:
     # Bands
 
     def learn(
-        self, frames: Sequence[Frame], predictions: Floats, signals: Mapping[str, Floats]
+        self,
+        frames: Sequence[Frame],
+        predictions: Floats,
+        signals: Mapping[str, Floats],
+        others: Sequence[Self],
     ) -> dict[str, Floats]:
-        """Return the BOUNDS at up to BATCH frames, each as [frame, question]."""
+        """Return the BOUNDS at up to BATCH frames, each as [frame, question].
+
+        `others` are as in `StreamLearner.learn`, and have the same `lanes`.
+        """
         tables, count, columns = self._tables, len(self._names), self._columns_by_lane()
-        if not self._knows_frozen:
-            frozen = self._statuses()[columns, None] == STATUSES.index("frozen")
-            tables.write("bands", "frozen", np.arange(count), frozen)
-            self._knows_frozen = True
+        streams = self, *others
+        for each in streams:
+            if not each._knows_frozen:
+                frozen = each._statuses()[columns, None] == STATUSES.index("frozen")
+                each._tables.write("bands", "frozen", np.arange(count), frozen)
+                each._knows_frozen = True
         inputs = np.zeros((len(frames), len(INPUTS), tables["chunks"] * LANES), np.float32)
         for row, array in enumerate((predictions, *(signals[name] for name in INPUTS[1:]))):
             inputs[:, row, :count] = array.take(columns, axis=1)
-        tables.arrays["first"][: len(frames)] = [frame.first for frame in frames]
+        firsts = np.array([frame.first for frame in frames])
         bounds = np.empty((len(frames), len(BOUNDS), inputs.shape[2]), np.float32)
-        track(tables.address, inputs, bounds)
+        track(addresses_of([each._tables for each in streams]), firsts, inputs, bounds)
         return self._among_everyone(bounds.swapaxes(0, 1)[..., :count])
 
     def measures(self) -> dict[str, Floats]:

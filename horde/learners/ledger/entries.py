@@ -1,5 +1,6 @@
 """The Python side of a `Ledger`: its arrays, what questions put in them, and their saved form."""
 
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from horde.stream.sensing import Wiring
 
 CHECKED_STEPS = 1000  # The checks remember about this many steps, or two horizons if more.
 _CARRY = 1 << 16
+_FRAME = struct.Struct("qdqq")  # A `FrameRecord`. NumPy takes five times as long to write one.
 
 
 def ledger_arrays(chunks: int, actions: int) -> Shapes:
@@ -86,9 +88,10 @@ class FrameRecords:
     """A batch of frames, as kernels read them."""
 
     def __init__(self) -> None:
-        self._records = zeros((BATCH,), FrameRecord.dtype)
-        self.address = self._records.ctypes.data
+        records = zeros((BATCH,), FrameRecord.dtype)
+        self._bytes, self.address = records.view(np.uint8).data, records.ctypes.data
 
     def fill(self, frames: Sequence[Frame]) -> None:
+        write, size = _FRAME.pack_into, _FRAME.size
         for i, frame in enumerate(frames):
-            self._records[i] = frame.action, frame.prob, frame.first, frame.terminal
+            write(self._bytes, i * size, frame.action, frame.prob, frame.first, frame.terminal)

@@ -238,7 +238,10 @@ class Lstd:
                 questions = [cohort.questions[row] for row in rows]
                 self._place(cohort.kind, questions, shared, cohort.weights[rows])
 
-    def learn(self, batch: Batch, row: int) -> None:
+    def layout(self) -> None:
+        return None
+
+    def learn(self, batch: Batch, row: int, others: Sequence[object]) -> None:
         asked = batch.asked
         if asked is None:
             for cohort in self._all():

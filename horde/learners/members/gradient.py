@@ -4,8 +4,9 @@ A signal's question with the default features goes without, since the other memb
 those do. It gets one when it is given a step size, or is loaded with one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Self
 
 from horde.algorithms import stepwise_algorithm
 from horde.learners.engine.block import span
@@ -74,17 +75,22 @@ class Gradient:
             before, after = map(_stepwise, (change.before, change.after))
             self.engine.change(change._replace(before=before, after=after))
 
-    def learn(self, batch: Batch, row: int) -> None:
+    def layout(self) -> Hashable:
+        return self.engine.layout()
+
+    def learn(self, batch: Batch, row: int, others: Sequence[Self]) -> None:
         if batch.asked is not None:
             if asked := {name: lane for name, lane in batch.asked.items() if self.serves(name)}:
                 values = self.engine.suppose(list(asked), batch.reading)
                 batch.values[:, row, list(asked.values())] = values[..., -1]
             return
-        self._context = {}
+        for each in (self, *others):
+            each._context = {}
         if self.engine.names:
             if self._lanes is None:
                 self._lanes = span(self._setting.lanes_of(self.engine.names))
-            batch.values[:, row, self._lanes] = self.engine.learn(batch.reading)
+            engines = [each.engine for each in others]
+            batch.values[:, row, self._lanes] = self.engine.learn(batch.reading, engines)
 
     def action_values(self, names: Sequence[str], frames: Reading | None) -> Floats:
         return self.engine.suppose(names, frames) if frames else self.engine.answer(names)[None]

@@ -16,6 +16,7 @@ from horde.learners.simd.pointers import floats_of, store
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
 from horde.learners.simd.records import Record, reader
 from horde.learners.simd.tables import LaneTables
+from horde.lockstep import Addresses, frames_of
 
 HORIZONS = (1.5, 8.0)
 MEAN_FORGETTING = 1 - 1e-5  # Or its float32 sums would stop growing.
@@ -63,20 +64,19 @@ def _mean(s: Mean, x: Lead) -> Lanes:
 
 
 @kernel.entry
-def guess(address: int, leads: int, values: Floats, row: int) -> None:
-    mode, tables, lanes = swap_float_mode(FLUSH_DENORMALS), _tables_at(address, 0), values.shape[2]
-    for chunk in range(tables.chunks):
-        for t in range(len(values)):
-            x, out, at = (
-                lead_at(leads, t * tables.chunks + chunk),
-                floats_of(values, t),
-                row * lanes + chunk * LANES,
-            )
-            store(out, at, x.hold)
-            store(out, at + lanes, _mean(_mean_at(tables.mean, chunk), x))
-            for i in range(len(HORIZONS)):
-                average = _average_at(tables.averages, chunk * len(HORIZONS) + i)
-                store(out, at + (2 + i) * lanes, _average(average, x, HORIZONS[i]))
+def guess(addresses: Addresses, leads: int, values: Floats, row: int) -> None:
+    mode, lanes = swap_float_mode(FLUSH_DENORMALS), values.shape[2]
+    for stream in range(len(addresses)):
+        tables = _tables_at(addresses[stream], 0)
+        for chunk in range(tables.chunks):
+            for t in frames_of(stream, len(addresses), len(values)):
+                x = lead_at(leads, t * tables.chunks + chunk)
+                out, at = floats_of(values, t), row * lanes + chunk * LANES
+                store(out, at, x.hold)
+                store(out, at + lanes, _mean(_mean_at(tables.mean, chunk), x))
+                for i in range(len(HORIZONS)):
+                    average = _average_at(tables.averages, chunk * len(HORIZONS) + i)
+                    store(out, at + (2 + i) * lanes, _average(average, x, HORIZONS[i]))
     swap_float_mode(mode)
 
 

@@ -1,7 +1,7 @@
 """What the members have in common that keep a few numbers for each question and share nothing."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from horde.learners.members.member import Batch, CopiedSnapshot, Setting
 from horde.learners.protocol import Arrays, Floats, Part
 from horde.learners.simd.owner import Indices
 from horde.learners.simd.tables import LaneTables
+from horde.lockstep import Addresses, addresses_of
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading
 
@@ -38,7 +39,7 @@ def found_in(part: Part, lanes: Mapping[str, int]) -> tuple[Indices, Indices]:
 
 
 class LaneMember:
-    """A `Member` whose `kernel` takes (its tables, the leads, the values, its first row)."""
+    """A `Member` whose `kernel` takes (each stream's tables, leads, values, its first row)."""
 
     guesses: Mapping[str, bool]
     values_actions = False
@@ -49,7 +50,7 @@ class LaneMember:
         name: str,
         version: int,
         tables: LaneTables,
-        kernel: Callable[[int, int, Floats, int], None],
+        kernel: Callable[[Addresses, int, Floats, int], None],
     ) -> None:
         self._setting = setting
         self._name, self._version = name, version
@@ -74,9 +75,13 @@ class LaneMember:
         if change.restart:
             self._tables.clear(self._setting.lanes_of([change.after.name]))
 
-    def learn(self, batch: Batch, row: int) -> None:
-        tables = self._tables if batch.chunks is None else self._tables.subset(batch.chunks)
-        self._kernel(tables.address, batch.leads, batch.values, row)
+    def layout(self) -> Hashable:
+        return ()
+
+    def learn(self, batch: Batch, row: int, others: Sequence[Self]) -> None:
+        tables = [self._tables if batch.chunks is None else self._tables.subset(batch.chunks)]
+        tables += [each._tables for each in others]
+        self._kernel(addresses_of(tables), batch.leads, batch.values, row)
 
     def action_values(self, names: Sequence[str], frames: Reading | None) -> None:
         return None

@@ -163,14 +163,14 @@ class Inherited:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._questions: dict[str, tuple[Question, int]] = {}
-        self._cohorts: list[FixedBasis] = []
+        self.cohorts: list[FixedBasis] = []
 
     def __contains__(self, name: str) -> bool:
-        return any(name in each.rows for each in self._cohorts)
+        return any(name in each.rows for each in self.cohorts)
 
     @property
     def memory(self) -> int:
-        return sum(8 * LARGEST_SIZE * len(each.rows) for each in self._cohorts)
+        return sum(8 * LARGEST_SIZE * len(each.rows) for each in self.cohorts)
 
     def add(self, questions: Sequence[Question], born: int) -> None:
         self._questions.update((each.name, (each, born)) for each in questions)
@@ -178,20 +178,20 @@ class Inherited:
     def remove(self, names: Sequence[str], cohorts: Sequence[FixedBasis] | None = None) -> None:
         for name in names if cohorts is None else ():
             self._questions.pop(name, None)
-        for cohort in list(self._cohorts if cohorts is None else cohorts):
+        for cohort in list(self.cohorts if cohorts is None else cohorts):
             for name in names:
                 cohort.rows.pop(name, None)
             if not cohort.rows:
-                self._cohorts.remove(cohort)
+                self.cohorts.remove(cohort)
                 self._setting.sensing.release(*cohort.wanted)
 
     def yield_to(self, lesson: Lesson) -> None:
-        outdone = [each for each in self._cohorts if each.frames <= 2 * lesson.frames]
+        outdone = [each for each in self.cohorts if each.frames <= 2 * lesson.frames]
         self.remove(list(lesson.rows) if outdone else [], outdone)
 
     def learn(self, batch: Batch, row: int) -> None:
         lanes = self._setting.lanes if batch.asked is None else batch.asked
-        for cohort in self._cohorts:
+        for cohort in self.cohorts:
             names = [name for name in cohort.rows if name in lanes]
             at = [lanes[name] for name in names]
             values = (
@@ -205,18 +205,18 @@ class Inherited:
             batch.values[:, row + ROWS[cohort.member], at] = base + values
 
     def action_values(self, names: Sequence[str], frames: Reading | None, out: Floats) -> None:
-        for cohort in self._cohorts:
+        for cohort in self.cohorts:
             if places := [i for i, name in enumerate(names) if name in cohort.rows]:
                 own = [names[i] for i in places]
                 pi = self._setting.policy(self._setting.lanes_of(own[:1]))
                 out[:, places] = cohort.values(own, frames, False, pi)
 
     def parts(self) -> Iterator[Part]:
-        return iter([Part(each.member, 1, list(each.rows), each.saved()) for each in self._cohorts])
+        return iter([Part(each.member, 1, list(each.rows), each.saved()) for each in self.cohorts])
 
     def load(self, part: Part) -> None:
         names = [name for name in part.names if name in self._setting.lanes]
         if part.learner in ROWS and names:
             prepare(signatures.LISTED)
-            self._cohorts.append(FixedBasis(self._setting, part, *self._questions[names[0]]))
-            self._setting.sensing.acquire(*self._cohorts[-1].wanted)
+            self.cohorts.append(FixedBasis(self._setting, part, *self._questions[names[0]]))
+            self._setting.sensing.acquire(*self.cohorts[-1].wanted)

@@ -4,9 +4,9 @@ It has the verbs of `protocol.Learner` but for those that measure. A `Blend` of 
 a whole learner, and the conformance suite holds each member to the protocol in that form.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,10 @@ class Batch(NamedTuple):
     asked: Mapping[str, int] | None = None
     chunks: Indices | None = None
 
+    def at(self, i: int) -> "Batch":
+        """Return that of one frame, without the records that only kernels read."""
+        return Batch(self.reading.at(i), 0, 0, self.values[i : i + 1])
+
 
 @dataclass
 class Setting:
@@ -103,8 +107,14 @@ class Member(Protocol):
 
     def change(self, change: Change) -> None: ...
 
-    def learn(self, batch: Batch, row: int) -> None:
-        """Learn what the leads allow, and put its guesses in the batch's values from `row` on."""
+    def layout(self) -> Hashable:
+        """As `StreamLearner.layout`, for what the questions' lanes do not settle."""
+
+    def learn(self, batch: Batch, row: int, others: Sequence[Self]) -> None:
+        """Learn what the leads allow, and put its guesses in the batch's values from `row` on.
+
+        `others` are as in `StreamLearner.learn`.
+        """
 
     def action_values(self, names: Sequence[str], frames: Reading | None) -> Floats | None:
         """As `Learner.suppose`, or without `frames` at the newest. None if it never has any."""

@@ -32,6 +32,7 @@ from horde.learners.simd.pointers import floats_of, store, zeros
 from horde.learners.simd.processor import FLUSH_DENORMALS, swap_float_mode
 from horde.learners.simd.records import Record, reader
 from horde.learners.simd.tables import LaneTables
+from horde.lockstep import Addresses, frames_of
 
 RATES = (3 / 4, 1 / 2, 1 / 4, 1 / 8, 1 / 32, 1 / 128, 1 / 1024)
 SQUASHED = (0, 3)  # Of the averages above.
@@ -171,12 +172,14 @@ def _step(tables: HistoryTables, chunk: int, x: Lead) -> Lanes:
 
 
 @kernel.entry
-def learn(address: int, leads: int, values: Floats, row: int) -> None:
-    mode, tables = swap_float_mode(FLUSH_DENORMALS), _tables_at(address, 0)
-    for chunk in range(tables.chunks):
-        for t in range(len(values)):
-            value = _step(tables, chunk, lead_at(leads, t * tables.chunks + chunk))
-            store(floats_of(values, t), row * values.shape[2] + chunk * LANES, value)
+def learn(addresses: Addresses, leads: int, values: Floats, row: int) -> None:
+    mode = swap_float_mode(FLUSH_DENORMALS)
+    for stream in range(len(addresses)):
+        tables = _tables_at(addresses[stream], 0)
+        for chunk in range(tables.chunks):
+            for t in frames_of(stream, len(addresses), len(values)):
+                value = _step(tables, chunk, lead_at(leads, t * tables.chunks + chunk))
+                store(floats_of(values, t), row * values.shape[2] + chunk * LANES, value)
     swap_float_mode(mode)
 
 

@@ -1,8 +1,9 @@
 """The member that answers from `horde.study`. It holds one stream's state, and nothing learned."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from horde.spec import Change, Question
 from horde.stream.sensing import Reading
 from horde.study.arrays import Array, Doubles, Indices, Named, prefixed, under
 from horde.study.basis import Trends, longest_period
+from horde.study.kernels import COUNTS
 from horde.study.knowledge import PRIMING_FRAMES
 from horde.study.lesson import FORECAST, QUANTILES, VALUES, Course, Lesson, course_of
 from horde.study.options import as_chances
@@ -51,6 +53,7 @@ class Studied:
         self._features: dict[Lesson, Floats] = {}  # At the frames just learned.
         self._open = np.full((len(FOLLOWING), 2, 0), np.nan, np.float32)
         self._version, self._bytes = -1, 0
+        self._is_reseated = False  # Since the last frame.
 
     def close(self) -> None:
         pass
@@ -127,31 +130,41 @@ class Studied:
     def _seat(self, lesson: Lesson, traces: Mapping[str, Array]) -> None:
         learning = not self._knowledge.frozen.issuperset(lesson.rows)
         self._seats[lesson] = Seats(lesson, self._setting, learning, self._open, traces)
+        self._is_reseated = True
 
     # Frames
 
-    def _follow(
-        self, course: Course, reading: Reading, alone: bool
-    ) -> tuple[Doubles, Indices, Doubles]:
-        wanted, trends = self._streams[course]
-        x = np.ascontiguousarray(reading.exact[:, self._sensing.exact_columns[wanted]])
-        firsts = np.array([frame.first for frame in reading.frames])
-        return *trends.follow(x, firsts, alone), trends.ring
+    def layout(self) -> Hashable:
+        return ()
 
-    def learn(self, batch: Batch, row: int) -> None:
-        batch.values[:, row : row + len(self.guesses)] = np.nan
-        if batch.asked is None:
-            followed = {
-                course: self._follow(course, batch.reading, False) for course in self._streams
-            }
-            self._features = {
-                each: each.basis.features(*followed[each.course]) for each in self._seats
-            }
+    def await_frame(self) -> None:
+        """As `refresh`, with what must not depend on whether anyone has read meanwhile."""
+        if self._version != self._knowledge.version:
+            self.refresh()
+        if self._is_reseated:
+            self._is_reseated = False
             for lesson, seats in self._seats.items():
                 if seats.is_shared and lesson.frames > GROWN * self._judged.get(lesson.course, 0):
                     self._judged[lesson.course] = lesson.frames
                     self._setting.renew(seats.lanes)
-                seats.learn(self._features[lesson], batch, row)
+
+    def _follow(
+        self, course: Course, reading: Reading, alone: bool, others: Sequence[Self] = ()
+    ) -> tuple[Doubles, Indices]:
+        wanted, trends = self._streams[course]
+        x = np.ascontiguousarray(reading.exact[:, self._sensing.exact_columns[wanted]])
+        firsts = np.array([frame.first for frame in reading.frames])
+        return trends.follow(x, firsts, alone, [each._streams[course][1] for each in others])
+
+    def learn(self, batch: Batch, row: int, others: Sequence[Self]) -> None:
+        """In a fleet the heads only answer, so one stream's seats will do for the others too."""
+        batch.values[:, row : row + len(self.guesses)] = np.nan
+        if batch.asked is None:
+            reading, self._features = batch.reading, {}
+            followed = {each: self._follow(each, reading, False, others) for each in self._streams}
+            for lesson, seats in self._seats.items():
+                features = self._features[lesson] = lesson.basis.features(*followed[lesson.course])
+                seats.learn(features, batch, row)
         else:
             supposed = batch.mode == SUPPOSED
             for lesson, names in self._by_lesson(list(batch.asked)).items():
@@ -159,7 +172,9 @@ class Studied:
                 self._seats[lesson].answer(names, features, batch, row, supposed)
                 if supposed and batch.reading.frames[0].command:
                     self._add_advantages(lesson, names, features, batch, row)
-        self.inherited.learn(batch, row)
+        for i, each in enumerate((self, *others)):
+            if each.inherited.cohorts:
+                each.inherited.learn(batch.at(i) if others else batch, row)
 
     def _by_lesson(self, names: Sequence[str]) -> dict[Lesson, list[str]]:
         """Leave out the questions that have no head yet."""
@@ -175,14 +190,14 @@ class Studied:
         need them and it could well be the next."""
         basis, trends = lesson.basis, self._streams[lesson.course][1]
         if reading is None:
-            return basis.features(trends.newest, np.zeros((1, 2), np.intp), trends.ring)
-        views, places, ring = self._follow(lesson.course, reading, alone=True)
+            return basis.features(trends.newest, np.zeros((1, COUNTS), np.intp))
+        views, places = self._follow(lesson.course, reading, alone=True)
         if supposed and basis.scaling.shape[1] > basis.channels:
             places[:] = 0
-            z = basis.features(views, places, ring)[:, -basis.scaling.shape[1] :]
+            z = basis.features(views, places)[:, -basis.scaling.shape[1] :]
             jumped = ((z <= basis.scaling[2]) | (z >= basis.scaling[3]))[:, basis.channels :]
             views[jumped.any(axis=1) | (lesson.course.kind == FORECAST), 1:] = 0
-        return basis.features(views, places, ring)
+        return basis.features(views, places)
 
     def _add_advantages(
         self, lesson: Lesson, names: Sequence[str], features: Floats, batch: Batch, row: int
