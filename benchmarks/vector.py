@@ -1,12 +1,14 @@
 """What a frame costs through `HordeVectorWrapper`, beside a step through `HordeWrapper`.
 
-python -m benchmarks.vector [ENVIRONMENTS]
+python -m benchmarks.vector [--environments 64] [--frames 81920]
 
-CartPole with 16 default questions, taking turns. The environment's own time is taken off. Times
-are CPU: of this thread in process, and with a server (which has the log on) of both processes.
+CartPole with 16 questions, from a new horde on. The two take turns, and the environment's own time
+is taken off. Each figure is a mean in µs: by the clock, which includes every wait for a study; and
+in CPU time, of the calling thread in process, and with a server (which has the log on) of all
+threads of both processes.
 """
 
-import sys
+import argparse
 import time
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
@@ -21,7 +23,7 @@ from hordeclient import Client
 from hordeclient.gym import HordeVectorWrapper, HordeWrapper, make_spec
 from tests.servers import serve
 
-ROUNDS, FRAMES = 7, 1280
+TURN = 2560  # Frames.
 QUESTIONS = {
     "name": "state_{i}@{steps}",
     "for_each": {"i": [0, 1, 2, 3], "steps": [2, 5, 20, 50]},
@@ -34,45 +36,54 @@ def single():
     return gymnasium.wrappers.Autoreset(gymnasium.make("CartPole-v1"))
 
 
-def per_frame(env, clock):
+def spec_for(algorithm):
+    questions = [QUESTIONS | {"algorithm": algorithm}]
+    return make_spec(single(), ranges={"*": (-3, 3)}) | {"questions": questions}
+
+
+def per_frame(env, cpu):
+    """Return the µs by the clock and of CPU time."""
     count = getattr(env, "num_envs", 1)
-    actions = [env.action_space.sample() for _ in range(FRAMES // count)]
-    began = clock()
+    actions = [env.action_space.sample() for _ in range(TURN // count)]
+    began = np.array([time.perf_counter(), cpu()])
     for action in actions:
         env.step(action)
-    return 1e6 * (clock() - began) / len(actions) / count
+    return 1e6 * ([time.perf_counter(), cpu()] - began) / len(actions) / count
 
 
-def compare(title, one, many, count, clock):
+def compare(title, one, many, cpu, options):
     """`one` and `many` are two hordes."""
-    vectors = [gymnasium.make_vec("CartPole-v1", count) for _ in range(2)]
+    vectors = [gymnasium.make_vec("CartPole-v1", options.environments) for _ in range(2)]
     envs = single(), HordeWrapper(single(), one), vectors[0], HordeVectorWrapper(vectors[1], many)
     for env in envs:
         env.reset(seed=0)
-    rounds = np.array([[per_frame(env, clock) for env in envs] for _ in range(ROUNDS + 1)])[1:]
-    step, frame = (rounds[:, 1::2] - rounds[:, ::2]).T
-    print(
-        f"{title} | {np.median(step):.0f} | {np.median(frame):.0f} | {np.median(frame / step):.2f}"
-    )
+    turns = [[per_frame(env, cpu) for env in envs] for _ in range(options.frames // TURN)]
+    bare_step, step, bare_frame, frame = np.mean(turns, axis=0)
+    pairs = zip(step - bare_step, frame - bare_frame, strict=True)
+    print(title, *(f"{a:.0f} | {b:.0f} | {b / a:.2f}" for a, b in pairs), sep=" | ", flush=True)
 
 
-def main(count):
-    spec = make_spec(single(), ranges={"*": (-3, 3)}) | {"questions": [QUESTIONS]}
-    print(f"horde | a single step, µs | a frame of {count}, µs | the second over the first")
-    with Horde(spec) as one, Horde(spec) as many:
-        compare("in process", one, many, count, time.thread_time)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--environments", type=int, default=64)
+    parser.add_argument("--frames", type=int, default=32 * TURN)
+    options = parser.parse_args()
+    print("horde | clock: a step | a frame | ratio | CPU: a step | a frame | ratio")
+    for algorithm in ("td", "auto"):
+        with Horde(spec_for(algorithm)) as one, Horde(spec_for(algorithm)) as many:
+            compare(f"{algorithm}, in process", one, many, time.thread_time, options)
     with ExitStack() as opened:
         folders = [opened.enter_context(TemporaryDirectory()) for _ in range(2)]
-        servers = [opened.enter_context(serve(spec, folder)) for folder in folders]
+        servers = [opened.enter_context(serve(spec_for("auto"), folder)) for folder in folders]
         processes = [psutil.Process(server.process.pid) for server in servers]
         clients = [opened.enter_context(Client(server.url)) for server in servers]
         streams = [opened.enter_context(client.stream("*")) for client in clients]
 
-        def clock():
+        def cpu():
             return time.process_time() + sum(map(cpu_time, processes))
 
-        compare("a stream", *streams, count, clock)
+        compare("auto, through a stream", *streams, cpu, options)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 64)
+    main()

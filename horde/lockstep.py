@@ -4,8 +4,8 @@ The kernel gets one address for each stream. The batch's frames are the first st
 of the next one's, and so on: in practice many frames of one stream, or one frame each of many.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import types
@@ -16,16 +16,20 @@ from numpy.typing import NDArray
 from horde.jit import Compiler
 
 Addresses = NDArray[np.int64]
+Stream = TypeVar("Stream")
 
 compiler = Compiler()
 
 
-class Addressed(Protocol):
-    address: int
+def only(address: int) -> Addresses:
+    return np.array([address], np.int64)
 
 
-def addresses_of(streams: Iterable[Addressed]) -> Addresses:
-    return np.array([each.address for each in streams], np.int64)
+def gathered(
+    row_of: Callable[[Stream], Addresses], first: Stream, others: Sequence[Stream]
+) -> Addresses:
+    """Join the streams' rows. Each keeps its own as an array, so that one alone costs no copy."""
+    return np.concatenate([row_of(first), *map(row_of, others)]) if others else row_of(first)
 
 
 @compiler.inline

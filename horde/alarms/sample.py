@@ -1,7 +1,7 @@
 """A bounded sample of one robot's stream or of several, from which to learn what is normal."""
 
 import math
-from array import array
+import struct
 from collections import OrderedDict
 from collections.abc import Iterable
 from copy import copy
@@ -17,6 +17,7 @@ from horde.stream.frames import Frame
 
 BLOCK = 256
 _MOST_VALUES, _MOST_FRAMES = 1 << 21, 1 << 16
+_TWO_DOUBLES = struct.Struct("2d")
 _STALLED = 1 << 14  # A robot that has sent none of so many frames gives its turn to another.
 
 
@@ -48,7 +49,7 @@ class _Stream:
     done: int = 0
     since: float = math.nan
     heard: int = 0  # How many frames all robots had sent at its last.
-    rows: "array[float]" = field(default_factory=lambda: array("d"))  # Of its next block.
+    rows: bytearray = field(default_factory=bytearray)  # Of its next block, as doubles.
     count: int = 0
 
 
@@ -84,8 +85,8 @@ class StreamSample:
                 self._robots += 1
             self._seen += 1
             if stream.count or self._has_turn():
-                stream.rows.frombytes(self._reader.take(frame))
-                stream.rows.extend((frame.first, gap_before(frame, stream.since)))
+                stream.rows += self._reader.take(frame)
+                stream.rows += _TWO_DOUBLES.pack(frame.first, gap_before(frame, stream.since))
                 stream.count += 1
                 self._filling[stream.robot] = stream
                 self._filling.move_to_end(stream.robot)
@@ -108,14 +109,14 @@ class StreamSample:
     def _close_block(self, stream: _Stream) -> None:
         if len(self._blocks) == self._room:
             self._thin_out()
-        rows = np.array(stream.rows).reshape(stream.count, -1)
+        rows = np.frombuffer(stream.rows).reshape(stream.count, -1)
         x, firsts, gaps = self._reader.convert(rows[:, :-2]), rows[:, -2] > 0, rows[:, -1].copy()
         roughness = np.fmax.reduce(abs(np.diff(x, axis=0, prepend=x[:1])))
         parts = np.fmin.reduce(x), np.fmax.reduce(x), roughness, np.isnan(x).mean(axis=0)
         signature = np.nan_to_num(np.concatenate([*parts, [np.fmax.reduce(gaps)]]))
         place = stream.robot, stream.done - stream.count, stream.heard
         self._blocks.append(_Block(*place, x, firsts, gaps, signature))
-        stream.rows, stream.count = array("d"), 0
+        stream.rows, stream.count = bytearray(), 0
         del self._filling[stream.robot]
 
     def _thin_out(self) -> None:

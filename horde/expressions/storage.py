@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.expressions import kernel
+from horde.lockstep import only
 
 
 def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
@@ -22,11 +23,11 @@ def grown(array: NDArray[Any], length: int) -> NDArray[Any]:
 class Cells:
     """One stream's copy of an arena's cells, in which its histories run."""
 
-    __slots__ = ("address", "array", "takes")
+    __slots__ = ("addresses", "array", "takes")
 
     def __init__(self) -> None:
         self.array: NDArray[np.float64] = np.zeros(0)
-        self.address = 0
+        self.addresses = only(0)
         self.takes = -1  # The arena's, when it last caught up.
 
 
@@ -62,7 +63,7 @@ class Arena:
         if own.takes != self._takes:
             array, kept = self.cells.copy(), self._taken_at[: len(own.array)] <= own.takes
             np.copyto(array[: len(kept)], own.array, where=kept)
-            own.array, own.address, own.takes = array, array.ctypes.data, self._takes
+            own.array, own.addresses, own.takes = array, only(array.ctypes.data), self._takes
         return own.array
 
     def give_back(self, address: int, size: int) -> None:

@@ -119,8 +119,8 @@ class LocalLearner:
 
     def learn(self, frames: Sequence[Frame], others: Sequence[Self] = ()) -> Floats:
         """As `StreamLearner.learn`, for a batch of the sensing for which the knowledge has room."""
-        cells = [self._cells, *[each._cells for each in others]]
-        reading, answers = self.sensing.read(frames, self._predict, True, cells), []
+        cells = [each._cells for each in others] if others else ()
+        reading, answers = self.sensing.read(frames, self._predict, True, self._cells, cells), []
         for i, learner in enumerate(self._busy):
             alike = [each._busy[i] for each in others] if others else ()
             answers.append(learner.learn(reading, alike))
@@ -129,8 +129,7 @@ class LocalLearner:
             signals, trackers = self.signals(), [each._intervals for each in others]
             bounds = self._intervals.learn(frames, rows, signals, trackers)
             self._signals = {**signals, **self._with_studied(bounds, rows, True)}
-        robots = [frame.robot for frame in frames]
-        self.knowledge.take(*self.sensing.newest(len(frames), self._cells), robots)
+        self.knowledge.take(*self.sensing.newest(len(frames), self._cells), frames)
         return rows
 
     def _with_studied(
@@ -194,9 +193,7 @@ class LocalLearner:
 
     def answer(self, names: Sequence[str], coming: Sequence[Frame] | None = None) -> Floats:
         reading = (
-            None
-            if coming is None
-            else self.sensing.read(coming, self._predict, False, [self._cells])
+            None if coming is None else self.sensing.read(coming, self._predict, False, self._cells)
         )
         return self._ask(names, lambda learner, own: learner.answer(own, reading))
 
@@ -206,7 +203,7 @@ class LocalLearner:
     def _supposed(self, frames: Sequence[Frame]) -> Iterator[Reading]:
         predict = partial(self._predict, supposed=True)
         return (
-            self.sensing.read(some, predict, False, [self._cells])
+            self.sensing.read(some, predict, False, self._cells)
             for some in self.sensing.batches(frames)
         )
 

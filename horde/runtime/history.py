@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -52,10 +53,10 @@ class Stretch(NamedTuple):
     step: int
     order: Order
     arrays: Iterable[NDArray[np.float32]]  # The SERIES, each as [frames, columns].
-    times: list[float | None]
+    times: tuple[float | None, ...]  # Tuples of numbers cost the garbage collector nothing.
     arrived: float  # By this machine's clock, since frames need carry no time.
     bands: Bands | None
-    novelty: Sequence[float]
+    novelty: tuple[float, ...]
 
     def series(self, column: int) -> dict[str, NDArray[np.float32]]:
         bounds = np.full((len(BOUNDS), len(self.times)), np.nan, np.float32)
@@ -80,12 +81,13 @@ def stretches_of(
     """
     arrays, bands, now = (predictions, *_signals_of(signals)), Bands.among(signals), time.time()
     if not is_round(batch):
-        times = [frame.time for frame in batch]
-        return [Stretch(batch[-1].step + 1, order, arrays, times, now, bands, novelty)]
+        times = tuple([frame.time for frame in batch])
+        return [Stretch(batch[-1].step + 1, order, arrays, times, now, bands, tuple(novelty))]
     by_frame = map(np.ndarray.copy, np.stack(arrays, axis=1)[:, :, None])
+    own_bands = map(bands.at, range(len(batch))) if bands else repeat(None)
     return [
-        Stretch(frame.step + 1, order, own, [frame.time], now, bands and bands.at(i), [novelty[i]])
-        for i, (frame, own) in enumerate(zip(batch, by_frame, strict=True))
+        Stretch(frame.step + 1, order, own, (frame.time,), now, band, (new,))
+        for frame, own, band, new in zip(batch, by_frame, own_bands, novelty, strict=False)
     ]
 
 

@@ -187,21 +187,21 @@ class Intake:
         self._monitor.take(frames, in_list)
         self._streams.accept(frames)
         arranged = registrar.order.arrange(rows)
-        accounts = [self._robots.account(frame.robot) for frame in _lasts(frames)]
-        newest = arranged if len(accounts) == len(frames) else arranged[-1:].copy()
-        for i, account in enumerate(accounts):
-            account.heard, account.predictions = now, newest[i]
-            account.bounds = account.novelty = None
+        lasts = _lasts(frames)
+        newest = arranged if len(lasts) == len(frames) else arranged[-1:].copy()
+        stretches = bounds = None
         if kept:
             signals, novelty = learner.signals(), _novelty(places, frames).tolist()
             stretches = stretches_of(frames, registrar.order, rows, signals, novelty)
-            for account, stretch in zip(accounts, stretches, strict=True):
-                account.history.record(stretch, kept)
-                account.novelty = places, stretch.novelty[-1]
-            if registrar.registry.roster.bands and "low" in signals:
-                bounds = registrar.bounds_in(signals)[:, -len(accounts) :]
-                for i, account in enumerate(accounts):
-                    account.bounds = bounds[:, i].copy()
+            if registrar.registry.roster.bands:
+                bounds = registrar.bounds_in(signals)[:, -len(lasts) :]
+        for i, last in enumerate(lasts):
+            account = self._robots.account(last.robot)
+            account.heard, account.predictions, account.novelty = now, newest[i], None
+            account.bounds = None if bounds is None else bounds[:, i].copy()
+            if stretches:
+                account.history.record(stretches[i], kept)
+                account.novelty = places, stretches[i].novelty[-1]
         return arranged
 
     def _sample(self, batch: Sequence[Frame]) -> None:

@@ -58,8 +58,9 @@ class Registrar:
 
     def bounds_in(self, latest: Arrays) -> Floats:
         """Return the learner's BOUNDS in order. It has none if all that ask are backfilling."""
-        none = np.full(len(self._held), np.nan, np.float32)
-        return self.order.arrange(np.array([latest.get(key, none) for key in BOUNDS]))
+        if "low" not in latest:
+            latest = dict.fromkeys(BOUNDS, np.full_like(next(iter(latest.values())), np.nan, "f4"))
+        return self.order.arrange(np.array([latest[key] for key in BOUNDS]))
 
     def restore(self, rows: list[Row]) -> None:
         """Register the stored questions, of which the learner already holds the live ones."""

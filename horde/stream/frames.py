@@ -349,8 +349,8 @@ def as_seq(value: Any) -> int:
 
 
 def as_flag(field: str, value: object) -> bool:
-    if value is None or value is False:
-        return False
+    if value is None or type(value) is bool:
+        return value is True
     value = _scalar(value)
     if not (isinstance(value, int | float) and value in (0, 1)):
         raise checks.refusal(field, "true or false", value)

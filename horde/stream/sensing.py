@@ -20,7 +20,7 @@ from horde.features.extent import BATCH, extent_of
 from horde.features.kernel import read_frames
 from horde.features.lists import CONTINUOUS_VIEWS, FeatureList
 from horde.features.sets import FeatureSet, Tables, viewed_inputs
-from horde.lockstep import addresses_of
+from horde.lockstep import gathered
 from horde.schema.sensors import Layout
 from horde.spec import Question, Spec, Weights
 from horde.spec.references import in_dependency_order
@@ -220,6 +220,8 @@ class Sensing:
         self, count: int, cells: Cells
     ) -> tuple[NDArray[np.float64], dict[tuple[str, int], float]]:
         """Return the frames just read as the graph took them, and what pred() gave at the last."""
+        if not self._graph.levels:
+            return self._inputs[:count], {}
         memory = self._graph.memory_of(cells)
         return self._inputs[:count], {
             wanted: memory[address]
@@ -232,18 +234,21 @@ class Sensing:
         frames: Sequence[Frame],
         predict: Predict | None = None,
         commit: bool = True,
-        cells: Sequence[Cells] = (),
+        cells: Cells | None = None,
+        others: Sequence[Cells] = (),
     ) -> Reading:
         """Evaluate one of the `batches`, or a single frame if there is no `commit`.
 
         `predict(level, reading)` must return the predictions that `levels[level]` lists. By then
         the features are complete, and so are the signals that those questions' policies need.
         Without `commit` the frame is only supposed, and no history changes.
-        With several `cells`, the frames are one for each.
+        With `others`, the first frame is for the `cells`, and each further one for one of those.
         """
         graph, tables, columns = self._graph, self._tables, self._columns.addresses
-        count, cells = len(frames), cells or (self._cells,)
-        memory, *_ = map(graph.memory_of, cells)
+        count, cells = len(frames), cells or self._cells
+        memory = graph.memory_of(cells)
+        for each in others:
+            graph.memory_of(each)
         active, spans = self._active(frames) if tables.index_parts else (_NO_INDICES, _NO_SPANS)
         indexed = min(tables.index_parts * len(active), count * tables.most_indexed)
         reading = Reading(
@@ -256,7 +261,7 @@ class Sensing:
         )
         read_frames(
             self._stack(frames), active, spans, commit,
-            addresses_of(cells), len(memory),
+            gathered(lambda each: each.addresses, cells, others), len(memory),
             graph.programs[0].rows, columns, self._exact_addresses,
             tables.parts, tables.axes, tables.seen,
             reading.signals, reading.exact, reading.indices, reading.starts, reading.reals,

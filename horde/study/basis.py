@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from horde.lockstep import addresses_of
+from horde.lockstep import gathered, only
 from horde.study import kernels, network
 from horde.study.arrays import (
     Array,
@@ -51,7 +51,7 @@ class Trends:
         count = spans.shape[1]
         self.spans = spans
         whole = np.zeros(COUNTS + kernels.STATE_ROWS * count)  # As `kernels` lays it out.
-        self.address: int = whole.ctypes.data
+        self._addresses = only(whole.ctypes.data)
         self._counts = whole[:COUNTS].view(np.int64)
         rows = whole[COUNTS:].reshape(kernels.STATE_ROWS, count)
         self._state, self.newest = rows[:NEWEST], rows[None, NEWEST:]
@@ -81,7 +81,8 @@ class Trends:
             held = len(each._ring)
             if held < self._room and held < (needed := each.frames + share):
                 each._hold(np.pad(each._ring, ((0, min(2 * needed, self._room) - held), (0, 0))))
-        kernels.follow_inputs(addresses_of(streams), x, firsts, self.spans, alone, views, places)
+        addresses = gathered(lambda each: each._addresses, self, others)
+        kernels.follow_inputs(addresses, x, firsts, self.spans, alone, views, places)
         return views, places
 
     def follow_all(self, x: Doubles, firsts: Flags) -> None:

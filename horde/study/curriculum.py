@@ -34,6 +34,8 @@ MOST_OPTIONS = 256  # In one study. The others are next.
 MOST_NEW = 8192  # Frames that a network is trained for in one study.
 LEAST_TRAINED = {FORECAST: 500, VALUES: 1000}  # With fewer frames, it stays as it was drawn.
 AMPLE_FRAMES = 16000  # With fewer, a what-if's network sees each more often.
+# A fleet's studies lie further apart, and one long training needs fewer batches than many short.
+FLEET_EFFORT = 0.5
 
 # A study fades the frames before the last one, with a time constant, down to a least weight.
 MEMORY_FRAMES, FAINTEST = 20_000, 0.02
@@ -64,7 +66,9 @@ class Task(NamedTuple):
         return 0.1 + 0.02 * options + 1e-6 * (each * self.frames + 250 * self.new_frames)
 
 
-def plan(waiting: Mapping[Course, Groups], shelf: Shelf, thorough: bool) -> list[Task]:
+def plan(
+    waiting: Mapping[Course, Groups], shelf: Shelf, thorough: bool, senders: int
+) -> list[Task]:
     tasks = []
     for course, groups in sorted(
         waiting.items(), key=lambda each: (each[0].kind, each[0].inputs.key)
@@ -87,7 +91,10 @@ def plan(waiting: Mapping[Course, Groups], shelf: Shelf, thorough: bool) -> list
         if before is not None and before.frames >= LEAST_TRAINED[course.kind] and not thorough:
             new = shelf.step - max(before.step, 0)
         new = min(max(new, frames * len(groups.get(None, ())) // count), frames)
-        effort = max((AMPLE_FRAMES / frames) ** 0.5, 1) if course.kind == VALUES else 1
+        if course.kind == VALUES:
+            effort = max((AMPLE_FRAMES / frames) ** 0.5, 1)
+        else:
+            effort = 1 if thorough else max(senders**-0.25, FLEET_EFFORT)
         share = min(4 / len(waiting), 1) * (frames >= LEAST_TRAINED[course.kind])
         tasks.append(Task(course, questions, before, frames, share * min(effort * new, MOST_NEW)))
     return tasks

@@ -15,12 +15,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import filterfalse
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from horde.spec import Change, Question, Spec
-from horde.stream.frames import Robot
+from horde.stream.frames import Frame, Robot
 from horde.study import curriculum
 from horde.study.arrays import Array, Doubles, Named, prefixed, shaped, under
 from horde.study.basis import CHANNELS, Basis
@@ -39,12 +40,14 @@ FIRST_STUDY = 32  # Frames; also the least between two studies.
 GROWTH = {FORECAST: 1 / 10, VALUES: 1 / 5}  # A study is due when the stream has grown by so much,
 LONGEST_GAP = 1 / 8  # or by this share of the memory; and of what-ifs, by twice that.
 EARLY_GAP = 256  # Frames. Until then, a study is due when the stream has doubled.
+ROBOT_GAP = 64  # A fleet's is so many for each robot, if that is more.
 SOON = {FORECAST: 256, VALUES: 16}  # Frames from a question's arrival to its first study, at most.
 PRIMING_FRAMES, PRIMED_OPTIONS = 4096, 8
 GIVE_WAY_SECONDS = 0.003  # A study stands still for this long at most from the start of a step.
 
 LESSON, SCHEDULE, VERSION = "lesson", "schedule", 1
 Saved = tuple[str, list[str], Named]  # A kind, the questions that it concerns, and its arrays.
+_sender = attrgetter("robot")
 
 
 @dataclass(eq=False)
@@ -230,10 +233,10 @@ class Knowledge:
         self._busy_until = time.perf_counter() + GIVE_WAY_SECONDS
 
     def take(
-        self, rows: Doubles, predictions: Mapping[Prediction, float], robots: Iterable[Robot]
+        self, rows: Doubles, predictions: Mapping[Prediction, float], frames: Sequence[Frame]
     ) -> None:
         """Remember up to `room` frames, and do what is then due."""
-        self.memory.take(rows, predictions, robots)
+        self.memory.take(rows, predictions, map(_sender, frames))
         self._busy_until, self._is_blank = 0.0, False
         for each in self._pending[:]:
             if each.lands <= self.memory.step:
@@ -252,9 +255,10 @@ class Knowledge:
             self._land(each)
 
     def _gap(self, kind: str) -> float:
-        longest = LONGEST_GAP * self.memory.capacity * GROWTH[kind] / GROWTH[FORECAST]
-        step = self.memory.step
-        return max(min(GROWTH[kind] * step, longest), min(step, EARLY_GAP), FIRST_STUDY)
+        memory = self.memory
+        longest = LONGEST_GAP * memory.capacity * GROWTH[kind] / GROWTH[FORECAST]
+        early = max(EARLY_GAP, min(ROBOT_GAP * memory.senders, longest))
+        return max(min(GROWTH[kind] * memory.step, longest), min(memory.step, early), FIRST_STUDY)
 
     def _waiting(self) -> dict[Course, Groups]:
         """Return the questions that may learn. The robot waits, so most go by whole lessons."""
@@ -286,7 +290,7 @@ class Knowledge:
         if not waiting or shelf.frames < 2:
             return
         shelf.answers = self._answers()
-        tasks = curriculum.plan(waiting, shelf, thorough)
+        tasks = curriculum.plan(waiting, shelf, thorough, self.memory.senders)
         optional = not thorough and self.memory.capacity < step < 2 * min(oldest.values())
         seconds = sum(task.seconds(self.memory.width) for task in tasks)
         rate_hz = self.memory.spec.rate_hz * self.memory.senders

@@ -163,11 +163,11 @@ class Memory:
         if not self.capacity:
             self.step += len(rows)
             return
-        for row, robot in zip(rows, robots, strict=True):
+        for i, robot in enumerate(robots):
             if robot not in self.open:
                 self.admit(robot)
             stretch = self.open[robot]
-            stretch.rows[stretch.length] = row
+            stretch.rows[stretch.length] = rows[i]
             for key, value in predictions.items():
                 if key not in stretch.predictions:
                     stretch.predictions[key] = np.full(STRETCH, np.nan)
@@ -195,7 +195,7 @@ class Memory:
         """Of two twins the older goes, so that a machine that has changed is known as it is now."""
         stretches, room = self.full, self.capacity // STRETCH - self._open_room + 1
         distances = twin_distances(np.array([each.outlined() for each in stretches]))
-        distances[np.tril_indices_from(distances)] = np.inf
+        distances[np.tri(len(distances), dtype=bool)] = np.inf
         weights = np.array([each.weight for each in stretches])
         kept, old = np.ones(len(stretches), bool), len(stretches) - max(room // 4, 1)
         twins = distances[:old].argmin(axis=1)

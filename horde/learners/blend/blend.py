@@ -27,6 +27,7 @@ from horde.learners.ledger.entries import (
     load_entries,
     note_needed,
     save_entries,
+    signals_in,
 )
 from horde.learners.ledger.layout import OUTPUTS
 from horde.learners.ledger.measures import collect, public
@@ -43,12 +44,12 @@ from horde.learners.members.member import (
 )
 from horde.learners.members.studied import Studied
 from horde.learners.partition import JoinedSnapshot
-from horde.learners.protocol import BATCH, SIGNALS, Arrays, Floats, Part
+from horde.learners.protocol import BATCH, Arrays, Floats, Part
 from horde.learners.simd.lanes import LANES
 from horde.learners.simd.owner import Indices, lanes_of
 from horde.learners.simd.pointers import zeros
 from horde.learners.simd.tables import LaneTables
-from horde.lockstep import addresses_of
+from horde.lockstep import Addresses, gathered
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 from horde.study.arrays import Doubles
@@ -167,6 +168,7 @@ class Blend:
         self._tables.resize(self._setting.chunks)
         self._order = span(self._lanes)
         self._leads, self._values, self._outputs = self._buffers(0, 0)
+        self._results = np.empty((0, len(OUTPUTS), len(self.names)), np.float32)
 
     def change(self, change: Change) -> None:
         question, tables = change.after, self._tables
@@ -233,9 +235,7 @@ class Blend:
         return None if None in members else (tuple(self._setting.lanes.items()), members)
 
     def learn(self, reading: Reading, others: Sequence[Self] = ()) -> Floats:
-        tables = []
         for each in (self, *others):
-            tables.append(each._tables)
             if each._studied is not None:
                 each._studied.await_frame()
         if len(self._values) != len(reading.frames):
@@ -243,14 +243,15 @@ class Blend:
             self._leads, self._values, self._outputs = buffers
             self._leads_address = self._leads.ctypes.data
         batch = Batch(reading, self._frames.address, self._leads_address, self._values)
-        self._run(tables, batch, self._outputs, others)
-        return np.array(self._outputs[:, 0, self._order])
+        addresses = gathered(lambda each: each._tables.addresses, self, others)
+        self._run(addresses, batch, self._outputs, others)
+        self._results = np.array(self._outputs[..., self._order])
+        return self._results[:, 0]
 
     def _run(
-        self, tables: list[LaneTables], batch: Batch, outputs: Floats, others: Sequence[Self] = ()
+        self, addresses: Addresses, batch: Batch, outputs: Floats, others: Sequence[Self] = ()
     ) -> None:
         self._frames.fill(batch.reading.frames)
-        addresses = addresses_of(tables)
         run.read_leads(addresses, batch.mode, batch.frames, batch.reading.signals, batch.leads)
         with_action = batch.mode == SUPPOSED and bool(batch.reading.frames[0].command)
         for i, (member, row) in enumerate(self._placed):
@@ -270,8 +271,7 @@ class Blend:
                     batch.values[:, row, lanes] = np.nan
 
     def signals(self) -> Mapping[str, Floats]:
-        taken = np.array(self._outputs[:, 1:, self._order])
-        return {name: taken[:, i] for i, name in enumerate(SIGNALS)}
+        return signals_in(self._results)
 
     # Reading
 
@@ -309,7 +309,7 @@ class Blend:
         )
         asked = dict(zip(names, lanes.tolist(), strict=True))
         batch = Batch(reading, self._frames.address, leads.ctypes.data, values, mode, asked, chunks)
-        self._run([tables], batch, outputs)
+        self._run(tables.addresses, batch, outputs)
         results = np.delete(outputs[..., lanes], range(1, len(OUTPUTS)), axis=1)
         return self._with_actions(names, reading, tables.read("records", "share", lanes), results)
 

@@ -39,7 +39,8 @@ class Index:
     def __init__(self, blocks: list[Block], windows: list[FeatureWindow]) -> None:
         self.blocks, self.windows = blocks, windows
         self.block_addresses = np.array([block.address for block in blocks], np.int64)
-        self.window_addresses = np.array([window.address for window in windows], np.int64)
+        self.block_row = self.block_addresses[None]  # For kernels that take several streams.
+        self.window_row = np.array([[window.address for window in windows]], np.int64)
         self.lanes = self.work = 0
         for block in blocks:
             if block.column != self.lanes:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -23,18 +24,19 @@ from horde.learners.engine.snapshot import EngineSnapshot
 from horde.learners.engine.window import push
 from horde.learners.engine.workers import AT_ONCE, Workers
 from horde.learners.ledger import notes
-from horde.learners.ledger.entries import FrameRecords
+from horde.learners.ledger.entries import FrameRecords, signals_in
 from horde.learners.ledger.layout import OUTPUTS
 from horde.learners.ledger.measures import collect, public
-from horde.learners.protocol import SIGNALS, Arrays, Floats, Part
+from horde.learners.protocol import Arrays, Floats, Part
 from horde.learners.simd.lanes import LANES
-from horde.lockstep import addresses_of
+from horde.lockstep import Addresses, gathered
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 
 _WORTH_A_THREAD = 2000  # Lanes × rows read × frames: a few times what waking a thread costs.
 _NO_SIGNALS = np.empty((0, 0), np.float32)
 _SAVED_FEATURES = ("indices", "starts", "reals")
+_is_saving = attrgetter("_snapshots")
 
 
 class Engine:
@@ -44,12 +46,18 @@ class Engine:
         self.names: list[str] = []
         self.directory = Directory(sensing.actions, sensing.continuous, member, self._before_change)
         self._sensing, self._sets = sensing, sensing.sets
-        self._now = RING  # The newest frame's number. Frames before the first have no features.
+        self._clock = np.array([RING])
         self._workers = Workers(threads, sensing.actions)
         self._frames = FrameRecords()
         self._snapshots: list[EngineSnapshot] = []
         self._with_interval: set[str] = set()
-        self._outputs = np.empty((0, len(OUTPUTS), 0), np.float32)
+        self._outputs = self._results = np.empty((0, len(OUTPUTS), 0), np.float32)
+        self._wanted = 1 if member else len(OUTPUTS)  # A blend has the signals already.
+
+    @property
+    def _now(self) -> int:
+        """The newest frame's number. Frames before the first have no features."""
+        return int(self._clock.item())
 
     @property
     def memory(self) -> int:
@@ -112,26 +120,20 @@ class Engine:
         shape = len(index.blocks), len(index.windows), index.lanes, self._workers.needs
         return tuple(self.names), index.columns.tobytes(), shape
 
-    @staticmethod
-    def _preview(streams: Sequence["Engine"], reading: Reading) -> NDArray[np.int64]:
-        """Put the features of the frames to come in the windows, where others may replace them.
-
-        Return each stream's newest frame before those.
-        """
-        addresses, nows = [], []
-        for each in streams:
-            index = each.directory.index
-            if each._sets is not each._sensing.sets:  # Another learner's may have gone, too.
-                each._sets = each._sensing.sets
-                for window in index.windows:
-                    window.locate()
-            addresses.append(index.window_addresses)
-            nows.append(each._now)
-        windows, newest = np.array(addresses), np.array(nows)
-        while (full := push(windows, newest, reading.indices, reading.starts, reading.reals)) >= 0:
+    def _preview(self, reading: Reading, nows: NDArray[np.int64], others: Sequence[Self]) -> None:
+        """Put the features of the frames to come in the windows, where others may replace them."""
+        windows = gathered(Engine._located_windows, self, others)
+        while (full := push(windows, nows, reading.indices, reading.starts, reading.reals)) >= 0:
             stream, number = divmod(full, windows.shape[1])
-            streams[stream].directory.index.windows[number].grow()
-        return newest
+            (self, *others)[stream].directory.index.windows[number].grow()
+
+    def _located_windows(self) -> Addresses:
+        index = self.directory.index
+        if self._sets is not self._sensing.sets:  # Another learner's may have gone, too.
+            self._sets = self._sensing.sets
+            for window in index.windows:
+                window.locate()
+        return index.window_row
 
     def learn(self, reading: Reading, others: Sequence[Self] = ()) -> Floats:
         index, streams = self.directory.index, (self, *others)
@@ -139,33 +141,30 @@ class Engine:
             self._outputs = np.empty(shape, np.float32)
         count = len(reading.frames) // len(streams)
         if self.names:
-            self._advance(streams, reading, count)
+            self._frames.fill(reading.frames)
+            nows = gathered(lambda each: each._clock, self, others)
+            self._preview(reading, nows, others)
+            blocks = gathered(lambda each: each.directory.index.block_row, self, others)
+            threads = index.work * len(reading.frames) // _WORTH_A_THREAD
+            job = blocks, nows, self._frames.address, reading.signals, self._outputs, threads
+            if count > 1 or any(map(_is_saving, streams)):
+                with ExitStack() as readers:
+                    for each in streams:
+                        for taken in each._open_snapshots():
+                            readers.enter_context(
+                                taken.learning(each.directory.index.blocks, count)
+                            )
+                    self._workers.advance(*job, AT_ONCE)
+            else:
+                graduals = gathered(lambda each: each._workers.gradual.addresses, self, others)
+                self._workers.advance(*job, graduals)
         for each in streams:
-            each._now += count
-        return self._outputs[:, 0].take(index.columns, axis=1, mode="clip")
-
-    def _advance(self, streams: Sequence[Self], reading: Reading, count: int) -> None:
-        """Take each stream through so many frames."""
-        self._frames.fill(reading.frames)
-        nows = self._preview(streams, reading)
-        blocks = np.array([each.directory.index.block_addresses for each in streams])
-        threads = self.directory.index.work * len(reading.frames) // _WORTH_A_THREAD
-        job = blocks, nows, self._frames.address, reading.signals, self._outputs, threads
-        if saving := [each for each in streams if each._snapshots]:
-            with ExitStack() as readers:
-                for each in saving:
-                    for taken in each._open_snapshots():
-                        readers.enter_context(taken.learning(each.directory.index.blocks, count))
-                self._workers.advance(*job, AT_ONCE)
-        elif count > 1:
-            self._workers.advance(*job, AT_ONCE)
-        else:
-            self._workers.advance(*job, addresses_of([each._workers.gradual for each in streams]))
+            each._clock[0] += count
+        self._results = self._outputs[:, : self._wanted].take(index.columns, axis=2, mode="clip")
+        return self._results[:, 0]
 
     def signals(self) -> dict[str, Floats]:
-        columns = self.directory.index.columns
-        taken = self._outputs[:, 1:].take(columns, axis=2, mode="clip")
-        return {name: taken[:, i] for i, name in enumerate(SIGNALS)}
+        return signals_in(self._results)
 
     # Reading
 
@@ -197,7 +196,7 @@ class Engine:
             if reading is None:
                 read.evaluate(places, self._now, self._now, _NO_SIGNALS, work, values)
             else:
-                self._preview([self], reading)
+                self._preview(reading, self._clock, ())
                 read.evaluate(places, self._now, self._now + 1, reading.signals, work, values)
         return out[:, numbers, :, [location.lane % LANES for location in locations]].swapaxes(0, 1)
 

@@ -24,7 +24,7 @@ from horde.learners.protocol import BATCH, BOUNDS, STATUSES, Floats, Part
 from horde.learners.simd.lanes import LANES
 from horde.learners.simd.owner import Indices, lanes_of
 from horde.learners.simd.tables import LaneTables
-from horde.lockstep import addresses_of
+from horde.lockstep import gathered
 from horde.spec import Change, Question
 from horde.stream.frames import Frame
 
@@ -131,8 +131,7 @@ class IntervalTracker:
         `others` are as in `StreamLearner.learn`, and have the same `lanes`.
         """
         tables, count, columns = self._tables, len(self._names), self._columns_by_lane()
-        streams = self, *others
-        for each in streams:
+        for each in (self, *others):
             if not each._knows_frozen:
                 frozen = each._statuses()[columns, None] == STATUSES.index("frozen")
                 each._tables.write("bands", "frozen", np.arange(count), frozen)
@@ -142,7 +141,7 @@ class IntervalTracker:
             inputs[:, row, :count] = array.take(columns, axis=1)
         firsts = np.array([frame.first for frame in frames])
         bounds = np.empty((len(frames), len(BOUNDS), inputs.shape[2]), np.float32)
-        track(addresses_of([each._tables for each in streams]), firsts, inputs, bounds)
+        track(gathered(lambda each: each._tables.addresses, self, others), firsts, inputs, bounds)
         return self._among_everyone(bounds.swapaxes(0, 1)[..., :count])
 
     def measures(self) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.learners.ledger.layout import POLICY, TRIED, FrameRecord, Progress
-from horde.learners.protocol import BATCH, Arrays
+from horde.learners.protocol import BATCH, Arrays, Floats
 from horde.learners.simd.lanes import LANES
 from horde.learners.simd.owner import Indices, Owner, Shapes, lanes_of
 from horde.learners.simd.pointers import zeros
@@ -82,6 +82,11 @@ def without_checks(saved: Arrays) -> dict[str, NDArray[Any]]:
         key: np.zeros_like(array) if key.removeprefix("state.") in sums else array
         for key, array in saved.items()
     }
+
+
+def signals_in(results: Floats) -> dict[str, Floats]:
+    """Return the SIGNALS among results[frame, OUTPUTS, question]."""
+    return {"reward": results[:, 1], "gamma": results[:, 2], "followed": results[:, 3]}
 
 
 class FrameRecords:

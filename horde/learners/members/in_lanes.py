@@ -10,7 +10,7 @@ from horde.learners.members.member import Batch, CopiedSnapshot, Setting
 from horde.learners.protocol import Arrays, Floats, Part
 from horde.learners.simd.owner import Indices
 from horde.learners.simd.tables import LaneTables
-from horde.lockstep import Addresses, addresses_of
+from horde.lockstep import Addresses, gathered
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading
 
@@ -79,9 +79,12 @@ class LaneMember:
         return ()
 
     def learn(self, batch: Batch, row: int, others: Sequence[Self]) -> None:
-        tables = [self._tables if batch.chunks is None else self._tables.subset(batch.chunks)]
-        tables += [each._tables for each in others]
-        self._kernel(addresses_of(tables), batch.leads, batch.values, row)
+        if batch.chunks is None:
+            addresses = gathered(lambda each: each._tables.addresses, self, others)
+        else:
+            tables = self._tables.subset(batch.chunks)
+            addresses = tables.addresses
+        self._kernel(addresses, batch.leads, batch.values, row)
 
     def action_values(self, names: Sequence[str], frames: Reading | None) -> None:
         return None

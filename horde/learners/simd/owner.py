@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from horde.learners.simd import pointers
 from horde.learners.simd.lanes import LANES
 from horde.learners.simd.records import Record
+from horde.lockstep import only
 
 Indices = NDArray[np.intp]
 Shapes = dict[str, tuple[tuple[int, ...], Any]]  # Each array's shape and type.
@@ -31,6 +32,7 @@ class Owner:
     def __init__(self, record: type[Record], **numbers: int) -> None:
         self._record = pointers.zeros((1,), record.dtype)
         self.address: int = self._record.ctypes.data
+        self.addresses = only(self.address)  # For kernels that take several streams.
         self.arrays: dict[str, NDArray[Any]] = {}
         self.set(**numbers)
 
@@ -53,6 +55,7 @@ class Owner:
         clone = copy.copy(self)
         clone._record = pointers.copy(self._record)
         clone.address = clone._record.ctypes.data
+        clone.addresses = only(clone.address)
         clone.arrays = dict(self.arrays)
         clone.detach(copied)
         return clone

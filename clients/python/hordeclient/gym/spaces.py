@@ -83,6 +83,12 @@ class Actions:
         except KeyError:
             raise InvalidInput(f"action: got {action!r}, which is not in {self._space}") from None
 
+    def read_all(self, batch: Any, count: int) -> list[int]:
+        """Read a vector environment's actions."""
+        with suppress(KeyError, ValueError):
+            return [self._indices[tuple(row)] for row in _by_environment(batch, count)]
+        return list(map(self.read, batch))  # It names the one at fault.
+
 
 class BoxParts:
     """Names the elements of a Box, as the parts of a continuous action."""
@@ -106,6 +112,18 @@ class BoxParts:
             if np.isfinite(values).all():
                 return dict(zip(self.names, values.tolist(), strict=True))
         raise InvalidInput(f"action: got {action!r}; give a finite number for each of {self.names}")
+
+    def read_all(self, batch: Any, count: int) -> list[dict[str, float]]:
+        with suppress(TypeError, ValueError):
+            if np.isfinite(values := np.asarray(batch, np.float64)).all():
+                rows = _by_environment(values, count)
+                return [dict(zip(self.names, row, strict=True)) for row in rows]
+        return list(map(self.read, batch))
+
+
+def _by_environment(actions: Any, count: int) -> list[list[Any]]:
+    rows: list[list[Any]] = np.reshape(actions, (count, -1)).tolist()
+    return rows
 
 
 def actions_of(space: spaces.Space[Any], names: Sequence[str] | None) -> Actions | BoxParts:

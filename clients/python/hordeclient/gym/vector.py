@@ -71,7 +71,7 @@ class HordeVectorWrapper(VectorWrapper):
         return self._shown(observations), self._with_predictions(info)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        taken = [self._actions.read(each) for each in iterate(self.env.action_space, actions)]
+        taken = self._actions.read_all(actions, self.num_envs)
         probs = self._probs()
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         readings = self._sensors.read_all(observations, self.num_envs)
@@ -79,15 +79,15 @@ class HordeVectorWrapper(VectorWrapper):
         # Whether the observation is already the next episode's, and the last one is in `info`.
         renewed = self._ended & (self._mode == "SameStep")
         restarted = before & (self._mode == "NextStep")
-        columns = (np.asarray(each).tolist() for each in (rewards, terminated, truncated))
+        outcomes = np.array([rewards, terminated, truncated, renewed, restarted], float).T.tolist()
         frames = {}
-        for i, (reward, is_terminal, is_cut) in enumerate(zip(*columns, strict=True)):
-            obs = self._sensors.read(info["final_obs"][i]) if renewed[i] else readings[i]
-            if restarted[i]:
+        for i, (reward, end, cut, is_renewed, is_restarted) in enumerate(outcomes):
+            obs = self._sensors.read(info["final_obs"][i]) if is_renewed else readings[i]
+            if is_restarted:
                 frames[i] = self._first(obs)
                 continue
-            obs.update(reward=reward, terminated=int(is_terminal), truncated=int(is_cut))
-            frames[i] = {"obs": obs, "action": taken[i], "prob": probs[i], "terminal": is_terminal}
+            obs["reward"], obs["terminated"], obs["truncated"] = reward, end, cut
+            frames[i] = {"obs": obs, "action": taken[i], "prob": probs[i], "terminal": end > 0}
         self._learn(frames)
         if renewed.any():
             info = self._with_finals(info, renewed)
@@ -110,8 +110,9 @@ class HordeVectorWrapper(VectorWrapper):
             frame["robot"], frame["run"] = self.robots[i], self._run
         answers = self.horde.feed_robots(list(frames.values()))
         for i, frame in frames.items():
-            before, self._latest[i] = self._latest[i], answers[frame["robot"]]
-            if "reset" not in frame and self._latest[i].step != before.step + 1:
+            before = self._latest[i]
+            latest = self._latest[i] = answers[frame["robot"]]
+            if "reset" not in frame and latest.step != before.step + 1:
                 warn_of_other_frames("Give each wrapper `robots` of its own.")
 
     def _with_predictions(self, info: dict[str, Any]) -> dict[str, Any]:
