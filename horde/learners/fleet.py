@@ -199,7 +199,7 @@ class Fleet:
         if len(frames) == 1:
             self.knowledge.note_step()
             return self._learn(frames)
-        rows = [np.empty((0, len(self.names)), np.float32)]
+        rows = [] if frames else [np.empty((0, len(self.names)), np.float32)]
         for batch in self._sensing.batches(frames):
             while batch:
                 # A study begins and lands between the same two frames, whatever the batch.
@@ -212,7 +212,7 @@ class Fleet:
                 if len(frames) <= BATCH:
                     self._signals.append(self._last.signals())
                 batch = batch[len(piece) :]
-        return np.concatenate(rows)
+        return rows[0] if len(rows) == 1 else np.concatenate(rows)
 
     def _learn(self, frames: Sequence[Frame], others: Sequence[LocalLearner] = ()) -> Floats:
         if (robot := frames[0].robot) not in self._sent:

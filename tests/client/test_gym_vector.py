@@ -81,3 +81,23 @@ def test_a_natively_vectorised_environment_with_names_and_probabilities_of_its_o
             wrapped.step(np.array([0, 1]))
         with pytest.raises(InvalidInput, match="robots"):
             HordeVectorWrapper(envs, horde, robots=["x", "x"])
+
+
+def test_continuous_actions_go_by_environment_and_a_bad_one_is_named_before_any_step():
+    envs = gymnasium.make_vec("Pendulum-v1", 2)
+    with Horde(make_spec(envs)) as horde:
+        wrapped = HordeVectorWrapper(envs, horde)
+        wrapped.reset(seed=0)
+        wrapped.step(np.array([[0.5], [-1.0]]))
+        assert [horde.latest(robot=f"env{i}")["action"] for i in (0, 1)] == [
+            {"a0": 0.5},
+            {"a0": -1.0},
+        ]
+        with pytest.raises(InvalidInput, match=r"action: got array\(\[nan\]\)"):
+            wrapped.step(np.array([[0.5], [np.nan]]))
+        assert horde.status()["step"] == 4
+    with Horde(make_spec(envs := vector(AutoresetMode.NEXT_STEP))) as horde:
+        wrapped = HordeVectorWrapper(envs, horde)
+        wrapped.reset(seed=0)
+        with pytest.raises(InvalidInput, match="action: got 7"):
+            wrapped.step([0, 7, 1])
