@@ -7,8 +7,8 @@ the time. So a step copies next to nothing, and a question that comes or goes mo
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from horde.learners.protocol import BATCH, BOUNDS, SIGNALS
 from horde.questions.order import Order
 from horde.questions.predictions import plain
-from horde.stream.frames import Frame, is_round
+from horde.stream.frames import Frame
 
 SERIES = ("prediction", *SIGNALS)
 MEASURES = ("error", "baseline_error", "score")
@@ -26,6 +26,7 @@ MEASURES = ("error", "baseline_error", "score")
 MOST_FRAMES, FEWEST_FRAMES = 600, 128
 TARGET_BYTES = 32 << 20
 CURVE_POINTS, SAMPLE_EVERY = 32, 50
+_PAGE = 16  # Frames from rounds that share a `Stretch`.
 _OBJECTS = 64  # A frame's Python objects take as much as so many questions.
 _signals_of = itemgetter(*SIGNALS)
 
@@ -47,16 +48,18 @@ class Bands(NamedTuple):
         return Bands(self.columns, self.bounds[:, [frame]])
 
 
-class Stretch(NamedTuple):
+@dataclass(slots=True)
+class Stretch:
     """Consecutive frames up to `step`."""
 
     step: int
     order: Order
-    arrays: Iterable[NDArray[np.float32]]  # The SERIES, each as [frames, columns].
-    times: tuple[float | None, ...]  # Tuples of numbers cost the garbage collector nothing.
-    arrived: float  # By this machine's clock, since frames need carry no time.
+    arrays: Any  # The SERIES, each as [frames, columns].
+    times: list[float | None]
+    arrived: list[float]  # By this machine's clock, since frames need carry no time.
+    novelty: list[float]
     bands: Bands | None
-    novelty: tuple[float, ...]
+    room: int = 0  # For so many more frames, at the end of the arrays.
 
     def series(self, column: int) -> dict[str, NDArray[np.float32]]:
         bounds = np.full((len(BOUNDS), len(self.times)), np.nan, np.float32)
@@ -64,31 +67,11 @@ class Stretch(NamedTuple):
             place = int(self.bands.columns.searchsorted(np.int32(column)))
             if column in self.bands.columns[place : place + 1]:
                 bounds = self.bands.bounds[..., place]
-        own = {name: array[:, column] for name, array in zip(SERIES, self.arrays, strict=True)}
+        own = {
+            name: array[: len(self.times), column]
+            for name, array in zip(SERIES, self.arrays, strict=True)
+        }
         return own | dict(zip(BOUNDS, bounds, strict=True), novelty=np.array(self.novelty))
-
-
-def stretches_of(
-    batch: Sequence[Frame],
-    order: Order,
-    predictions: NDArray[np.float32],
-    signals: Mapping[str, NDArray[np.float32]],
-    novelty: list[float],
-) -> list[Stretch]:
-    """Return one for each robot in a run or a round.
-
-    Those of a round are copies, or a robot that falls silent would keep the others' frames alive.
-    """
-    arrays, bands, now = (predictions, *_signals_of(signals)), Bands.among(signals), time.time()
-    if not is_round(batch):
-        times = tuple([frame.time for frame in batch])
-        return [Stretch(batch[-1].step + 1, order, arrays, times, now, bands, tuple(novelty))]
-    by_frame = map(np.ndarray.copy, np.stack(arrays, axis=1)[:, :, None])
-    own_bands = map(bands.at, range(len(batch))) if bands else repeat(None)
-    return [
-        Stretch(frame.step + 1, order, own, (frame.time,), now, band, (new,))
-        for frame, own, band, new in zip(batch, by_frame, own_bands, novelty, strict=False)
-    ]
 
 
 class Point(NamedTuple):
@@ -128,12 +111,30 @@ class History:
     def record(self, stretch: Stretch, kept: int) -> None:
         """Add at most BATCH frames, and keep the last `kept`."""
         stretches = self._stretches
-        if stretches and stretches[-1].step != stretch.step - len(stretch.times):
-            stretches.clear()  # A plot with a hole would show returns that never happened.
+        if stretches:
+            last = stretches[-1]
+            if last.step != stretch.step - len(stretch.times):
+                stretches.clear()  # A plot with a hole would show returns that never happened.
+            elif last.room:
+                last.arrays, last.room = last.arrays[:, : len(last.times)].copy(), 0
         stretches.append(stretch)
         too_old = stretch.step - kept
         while stretches[0].step <= too_old:
             stretches.popleft()
+
+    def page_for(
+        self, frame: Frame, order: Order, columns: int, bands: Bands | None, kept: int
+    ) -> Stretch:
+        """Return a stretch that ends just before the frame, and has room for it."""
+        if self._stretches and bands is None:
+            last = self._stretches[-1]
+            goes_on = last.room and last.step == frame.step and last.order is order
+            if goes_on and last.arrays.shape[2] == columns:
+                return last
+        room = _PAGE if bands is None else 1
+        arrays = np.empty((len(SERIES), room, columns), np.float32)
+        self.record(page := Stretch(frame.step, order, arrays, [], [], [], bands, room), kept - 1)
+        return page
 
     def sample(self, step: int, order: Order, measures: Mapping[str, NDArray[Any]]) -> None:
         """Add a point to the curves. Older points thin out, the more the older they are."""
@@ -155,7 +156,7 @@ class History:
             count = min(len(stretch.times), stretch.step - after)
             steps += range(stretch.step - count + 1, stretch.step + 1)
             times += stretch.times[-count:]
-            arrived += [stretch.arrived] * count
+            arrived += stretch.arrived[-count:]
             for name, values in stretch.series(column).items():
                 series[name] += values[-count:].tolist()
         recent = {name: plain(values) for name, values in series.items()}
@@ -169,6 +170,35 @@ class History:
             for name in MEASURES
         }
         return {"step": [point.step for point, _ in points], **curves}
+
+
+def record(
+    histories: Sequence[History],
+    batch: Sequence[Frame],
+    order: Order,
+    predictions: NDArray[np.float32],
+    signals: Mapping[str, NDArray[np.float32]],
+    novelty: list[float],
+    kept: int,
+) -> None:
+    """Add a run to its robot's history, or a round to each of its robots'.
+
+    A round's rows are copied, or a robot that falls silent would keep the others' frames alive.
+    """
+    arrays, bands, now = (predictions, *_signals_of(signals)), Bands.among(signals), time.time()
+    if len(histories) == 1:
+        step, times = batch[-1].step + 1, [frame.time for frame in batch]
+        stretch = Stretch(step, order, arrays, times, [now] * len(times), novelty, bands)
+        histories[0].record(stretch, kept)
+        return
+    rows = np.stack(arrays, axis=1)
+    for i, (history, frame) in enumerate(zip(histories, batch, strict=True)):
+        page = history.page_for(frame, order, rows.shape[2], bands and bands.at(i), kept)
+        page.arrays[:, len(page.times)] = rows[i]
+        page.times.append(frame.time)
+        page.arrived.append(now)
+        page.novelty.append(novelty[i])
+        page.step, page.room = page.step + 1, page.room - 1
 
 
 def _located(records: Iterable[Record], serial: int) -> Iterator[tuple[Record, int]]:

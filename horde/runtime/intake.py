@@ -10,7 +10,7 @@ from horde.errors import Conflict, HordeError, InvalidInput, StorageError
 from horde.learners.protocol import BATCH, Floats, FrameLearner
 from horde.runtime import interrupts
 from horde.runtime.alarms import Monitor
-from horde.runtime.history import SAMPLE_EVERY, frames_kept, stretches_of
+from horde.runtime.history import SAMPLE_EVERY, frames_kept, record
 from horde.runtime.registrar import Registrar
 from horde.runtime.robots import Robots
 from horde.spec import Spec
@@ -189,19 +189,20 @@ class Intake:
         arranged = registrar.order.arrange(rows)
         lasts = _lasts(frames)
         newest = arranged if len(lasts) == len(frames) else arranged[-1:].copy()
-        stretches = bounds = None
+        novelty = bounds = None
         if kept:
             signals, novelty = learner.signals(), _novelty(places, frames).tolist()
-            stretches = stretches_of(frames, registrar.order, rows, signals, novelty)
             if registrar.registry.roster.bands:
-                bounds = registrar.bounds_in(signals)[:, -len(lasts) :]
-        for i, last in enumerate(lasts):
+                bounds = registrar.bounds_in(signals)
+        histories = []
+        for i, last in enumerate(lasts, -len(lasts)):
             account = self._robots.account(last.robot)
-            account.heard, account.predictions, account.novelty = now, newest[i], None
+            account.heard, account.predictions = now, newest[i]
             account.bounds = None if bounds is None else bounds[:, i].copy()
-            if stretches:
-                account.history.record(stretches[i], kept)
-                account.novelty = places, stretches[i].novelty[-1]
+            account.novelty = None if novelty is None else (places, novelty[i])
+            histories.append(account.history)
+        if novelty is not None:
+            record(histories, frames, registrar.order, rows, signals, novelty, kept)
         return arranged
 
     def _sample(self, batch: Sequence[Frame]) -> None:

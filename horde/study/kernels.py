@@ -4,7 +4,6 @@ Each frame gets the same bits whether it comes alone or in a batch.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -191,32 +190,27 @@ def fill_forward(x: Doubles, firsts: Flags) -> None:
 
 
 @kernel.summing
-def _square_distance(a: Singles, b: Singles) -> Any:
-    total = np.float32(0)
-    for j in range(len(a)):
-        total += (a[j] - b[j]) * (a[j] - b[j])
-    return total
+def _add_square_gaps(squares: Singles, z: float, centres: Singles) -> None:
+    for j in range(len(squares)):
+        gap = np.float32(z) - centres[j]
+        squares[j] += gap * gap
 
 
 @kernel.entry
 def measure_novelty(
     x: Doubles, units: Doubles, centres: Singles, reach: Singles, radius: float, out: Singles
 ) -> None:
-    """Fill out[frame] as `places` describes. A missing reading is taken to be an ordinary one."""
-    z, nearest = np.empty(centres.shape[1], np.float32), np.empty(centres.shape[1], np.float32)
+    """Fill out[frame] as `places` describes, from centres[reading, centre].
+
+    A missing reading is taken to be an ordinary one.
+    """
+    squares = np.empty(centres.shape[1], np.float32)
     for t in range(len(x)):
-        beyond, gaps = 0.0, False
-        for i in range(len(z)):
-            z[i] = (x[t, i] - units[SHIFT, i]) * units[GAIN, i]
+        beyond, squares[:] = 0.0, 0.0
+        for i in range(x.shape[1]):
             if abs(x[t, i]) <= LARGEST:
-                z[i] = min(max(z[i], -1e6), 1e6)
-                beyond = max(beyond, z[i] / reach[int(z[i] > 0), i])
-            else:
-                z[i], gaps = np.nan, True
-        least = np.inf
-        for centre in centres:
-            for i in range(len(z) if gaps else 0):
-                nearest[i] = z[i] if z[i] == z[i] else centre[i]
-            least = min(least, _square_distance(nearest if gaps else z, centre))
-        distance = math.sqrt(least) / radius
+                z = min(max((x[t, i] - units[SHIFT, i]) * units[GAIN, i], -1e6), 1e6)
+                beyond = max(beyond, z / reach[int(z > 0), i])
+                _add_square_gaps(squares, z, centres[i])
+        distance = math.sqrt(squares.min()) / radius
         out[t] = max(distance, beyond) if beyond > 1 else distance

@@ -21,6 +21,7 @@ from horde.study.least_squares import LeastSquares
 from horde.study.pace import give_way
 
 SAMPLED = 12  # The transitions of a stretch that are fitted. A shorter stretch is not judged.
+GROUP = 32  # Stretches that are gone through at a time, so that a step need not wait.
 SMOOTH, WHITE = 0.3, 1.0  # Mean jumps, in mean deviations. White noise has √2.
 LOUD = 0.5  # A jump that matters, in the usual robot's deviations.
 FAR = 1000.0  # In those too, for a sensor that has no range.
@@ -33,7 +34,7 @@ _usual = partial(np.quantile, q=0.5, axis=0, method="lower")  # Of two robots, t
 
 
 def _traits(x: Doubles) -> Doubles:
-    """Return each column's mean, mean deviation and mean jump; 0 for one that is missing."""
+    """Return the mean, mean deviation and mean jump, each as [stretch, column]; 0 if missing."""
     give_way()
     level = _mean(x)
     return np.array([level, _mean(np.abs(x - level)), _mean(np.abs(np.diff(x, axis=0)))])
@@ -45,10 +46,16 @@ def _mean(x: Doubles) -> Doubles:
     return mean
 
 
-def odd_stretches(stretches: Sequence[Doubles], streams: Sequence[int], ranges: Doubles) -> Flags:
-    """A stretch has a row for each frame: readings with `ranges`, and the action that led there."""
+def odd_stretches(
+    table: Doubles, lengths: Indices, streams: Sequence[int], ranges: Doubles
+) -> Flags:
+    """The table is [frame, stretch, column], with NaN beyond the stretches' `lengths`.
+
+    Its columns are readings with `ranges`, and the action that led to the frame.
+    """
     _, robot, counts = np.unique(streams, return_inverse=True, return_counts=True)
-    level, deviation, jump = np.stack([_traits(each) for each in stretches], axis=1)
+    groups = (table[:, i : i + GROUP] for i in range(0, len(lengths), GROUP))
+    level, deviation, jump = np.concatenate([_traits(each) for each in groups], axis=1)
     by_robot = partial(_means_by, robot, counts)
     levels = by_robot(level)
     deviations = by_robot(deviation + np.abs(level - levels[robot]))
@@ -74,8 +81,8 @@ def odd_stretches(stretches: Sequence[Doubles], streams: Sequence[int], ranges: 
     odd = frequent(wild, 0) | frequent(noise & ~explained, RARE + 1 / counts)
     if len(counts) < 3:  # Of two that disagree, neither is the wrong one.
         return odd
-    rows = [np.linspace(0, len(each) - 2, SAMPLED).astype(int) for each in stretches]
-    pairs = np.array([each[[own, own + 1]] for each, own in zip(stretches, rows, strict=True)])
+    before = np.linspace(0, lengths - 2, SAMPLED, axis=1).astype(int)
+    pairs = table[np.stack([before, before + 1], axis=1), np.arange(len(lengths))[:, None, None]]
     z = np.nan_to_num((pairs - centre) * reciprocal(spread)).clip(-20, 20).astype(np.float32)
     within = (away <= 4 * spread).all(axis=1)
     return odd | frequent(within & _is_contrary(z, sensors, by_robot, robot), COMMON)

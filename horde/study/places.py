@@ -9,7 +9,8 @@ half way to the mean of its cluster. So a place that was visited once has one to
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -49,9 +50,15 @@ class Places:
     reach: Singles  # [below or above, reading], standardised as the centres are.
     radius: float
 
+    @cached_property
+    def _by_reading(self) -> Singles:
+        return np.ascontiguousarray(self.centres.T)
+
     def novelty(self, readings: Doubles) -> Singles:
         out = np.empty(len(readings), np.float32)
-        kernels.measure_novelty(readings, self.units, self.centres, self.reach, self.radius, out)
+        kernels.measure_novelty(
+            readings, self.units, self._by_reading, self.reach, self.radius, out
+        )
         return out
 
     def novelty_of(self, frames: Sequence[Frame]) -> Singles:
@@ -62,7 +69,7 @@ class Places:
         return readings
 
     def saved(self) -> Named:
-        return {name: np.asarray(value) for name, value in vars(self).items()}
+        return {each.name: np.asarray(getattr(self, each.name)) for each in fields(self)}
 
     @classmethod
     def restored(cls, saved: Mapping[str, Array], spec: Spec) -> Self | None:

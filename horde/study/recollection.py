@@ -15,7 +15,7 @@ from horde.schema.sensors import Layout
 from horde.spec import Spec
 from horde.study.arrays import Array, Doubles, Flags, Singles, sound, spread_over
 from horde.study.memory import ALIKE, STRETCH, Memory, Passage, Prediction, twin_distances
-from horde.study.oddities import SAMPLED, odd_stretches
+from horde.study.oddities import GROUP, SAMPLED, odd_stretches
 from horde.study.pace import give_way
 
 _COMPARED = 128  # The most readings by which robots are compared.
@@ -144,8 +144,10 @@ class Shelf:
         streams, ranges = [each.stream for each in judged], ranges_of(self.spec)[:, :_COMPARED]
         if len(set(streams)) < 2 or not ranges.size:
             return set()
-        tables = [_compared(self.spec, each.rows[: each.length]) for each in judged]
-        return set(compress(judged, odd_stretches(tables, streams, ranges)))
+        lengths = np.array([each.length for each in judged])
+        table = _compared(self.spec, judged, ranges.shape[1])
+        table[np.arange(STRETCH)[:, None] >= lengths] = np.nan
+        return set(compress(judged, odd_stretches(table, lengths, streams, ranges)))
 
     @property
     def odd_streams(self) -> frozenset[int]:
@@ -196,13 +198,17 @@ class Shelf:
         )
 
 
-def _compared(spec: Spec, rows: Doubles) -> Doubles:
-    """Return the readings, and the commands or a column for each action."""
-    give_way()
-    taken = rows[:, [ACTION]] == np.arange(min(len(spec.actions), _COMPARED))
-    return sound(
-        np.hstack([readings_in(spec, rows)[:, :_COMPARED], commands_in(spec, rows), taken])
-    )
+def _compared(spec: Spec, stretches: Sequence[Passage], readings: int) -> Doubles:
+    """Return [frame, stretch, so many readings and then the commands or one for each action]."""
+    actions = np.arange(min(len(spec.actions), _COMPARED))
+    table = np.empty((STRETCH, len(stretches), readings + len(spec.parts) + len(actions)))
+    for i in range(0, len(stretches), GROUP):
+        give_way()
+        rows = np.stack([each.rows for each in stretches[i : i + GROUP]], axis=1)
+        taken = rows[..., [ACTION]] == actions
+        columns = readings_in(spec, rows)[..., :readings], commands_in(spec, rows), taken
+        table[:, i : i + GROUP] = sound(np.concatenate(columns, axis=2))
+    return table
 
 
 def _evened(weights: Doubles, streams: Array) -> Doubles:

@@ -89,6 +89,12 @@ def test_a_chatty_broken_robot_neither_crowds_out_nor_spoils_the_others(fault, u
     assert miss_of_a_newcomer(horde, 200) < 1.2 * undisturbed_miss
 
 
+def odd_among(stretches, robots, ranges):
+    """A stretch that is not full counts as it would without its gap."""
+    table = np.pad(np.stack(stretches, axis=1), ((0, 9), (0, 0), (0, 0)), constant_values=np.nan)
+    return odd_stretches(table, np.array(list(map(len, stretches))), robots, ranges)
+
+
 def test_a_robot_that_moves_among_parked_ones_or_is_shaken_harder_is_not_odd():
     rng = np.random.default_rng(0)
 
@@ -96,7 +102,7 @@ def test_a_robot_that_moves_among_parked_ones_or_is_shaken_harder_is_not_odd():
         robots = [*(usual(i) for i in range(4)), special]
         stretches = [x for each in robots for x in np.split(each, 5)]
         ranges = np.full((2, 3), np.nan)
-        return odd_stretches(stretches, np.repeat(range(5), 5), ranges).sum()
+        return odd_among(stretches, np.repeat(range(5), 5), ranges).sum()
 
     def calm(seed):
         return np.c_[spring(320, seed), spring(320, seed + 9)[:, :1]]
@@ -116,7 +122,7 @@ def test_a_motor_that_is_dead_or_reversed_is_odd_and_a_stronger_one_is_not(gain,
         return np.split(rows, 5)
 
     stretches = [x for seed, own in enumerate([1, 1, 1, gain]) for x in cart(seed, own)]
-    found = odd_stretches(stretches, np.repeat(range(4), 5), np.full((2, 1), np.nan))
+    found = odd_among(stretches, np.repeat(range(4), 5), np.full((2, 1), np.nan))
     assert found.reshape(4, 5).sum(axis=1).tolist() == [0, 0, 0, odd]
 
 
