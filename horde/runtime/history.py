@@ -191,10 +191,10 @@ def record(
         stretch = Stretch(step, order, arrays, times, [now] * len(times), novelty, bands)
         histories[0].record(stretch, kept)
         return
-    rows = np.stack(arrays, axis=1)
+    rows = np.array(arrays)
     for i, (history, frame) in enumerate(zip(histories, batch, strict=True)):
         page = history.page_for(frame, order, rows.shape[2], bands and bands.at(i), kept)
-        page.arrays[:, len(page.times)] = rows[i]
+        page.arrays[:, len(page.times)] = rows[:, i]
         page.times.append(frame.time)
         page.arrived.append(now)
         page.novelty.append(novelty[i])

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import repeat
 from math import prod
 from typing import Any
 
@@ -52,7 +53,7 @@ class Sensors:
     def read_all(self, batch: Any, count: int) -> list[dict[str, Any]]:
         """Split a vector environment's observations."""
         rows = zip(*_values(self._space, batch, count), strict=True)
-        return [dict(zip(self.names, row, strict=True)) for row in rows]
+        return list(map(dict, map(zip, repeat(self.names), rows)))
 
 
 class Actions:
