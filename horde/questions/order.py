@@ -27,7 +27,8 @@ class Order:
     def arrange(self, values: NDArray[Float]) -> NDArray[Float]:
         """Put the last axis in order of registration, with NaN where there is no column."""
         if self._source is None:
-            return values[..., : len(self._serials)]
+            count = len(self._serials)
+            return values if values.shape[-1] == count else values[..., :count]
         padding = np.full((*values.shape[:-1], 1), np.nan, values.dtype)
         return np.concatenate([values, padding], axis=-1).take(self._source, axis=-1)
 

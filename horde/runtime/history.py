@@ -142,9 +142,10 @@ class History:
         self._points.append(Point(step, order, arrays))
         self.next_sample = step + SAMPLE_EVERY * (1 if len(arrays["error"]) < 20_000 else 5)
         if len(self._points) > CURVE_POINTS:
-            steps = np.array([point.step for point in self._points])
-            hole = (steps[2:] - steps[:-2]) / (step - steps[1:-1]) ** 0.75
-            del self._points[1 + int(hole.argmin())]
+            steps = [point.step for point in self._points]
+            threes = zip(steps, steps[1:], steps[2:], strict=False)
+            holes = [(after - before) / (step - own) ** 0.75 for before, own, after in threes]
+            del self._points[1 + holes.index(min(holes))]
 
     def of(self, serial: int, after: int) -> dict[str, Any]:
         """Return one question's frames beyond step `after`, and its whole curve."""

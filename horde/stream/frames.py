@@ -122,7 +122,7 @@ class FrameChecker:
         values, indices = self._observe(raw.get("obs"))
         action, prob, time = raw.get("action"), raw.get("prob"), raw.get("time")
         seq, run, robot = raw.get("seq"), raw.get("run"), raw.get("robot")
-        reset = as_flag("reset", raw.get("reset"))
+        reset = "reset" in raw and as_flag("reset", raw["reset"])
         code, command = (-1, ()) if action is None else self.check_action(action)
         prob = math.nan if prob is None else as_prob(prob)
         return Frame(

@@ -348,11 +348,11 @@ class Sensing:
         if len(frames) > len(self._inputs):
             self._inputs = np.zeros((len(frames), self._graph.width))
         inputs, taken = self._inputs, self._graph.part_starts["taken"]
-        cells, row_bytes = inputs.data, inputs.strides[0]
+        cells, row_bytes, values = inputs.data, inputs.strides[0], slice(kernel.VALUES, taken)
         for i, frame in enumerate(frames):
             action = np.nan if frame.first or frame.action < 0 else frame.action
             _HEADING.pack_into(cells, i * row_bytes, frame.first, action, frame.dt, frame.terminal)
-            inputs[i, kernel.VALUES : taken] = frame.values
+            inputs[i, values] = frame.values
             if self.continuous:
                 inputs[i, taken:] = np.nan
                 if frame.command and (frame.action < 0 or not frame.first):

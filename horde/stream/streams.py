@@ -43,8 +43,8 @@ class Streams:
             )
         if newcomers:
             check_room(newcomers)
-        fresh = {frame for robot, some in own.items() for frame in self._screen(robot, some)}
-        return [frame for frame in frames if frame in fresh]
+        fresh = [frame for robot, some in own.items() for frame in self._screen(robot, some)]
+        return fresh if len(own) == len(frames) else list(filter({*fresh}.__contains__, frames))
 
     def _screen(self, robot: Robot, frames: Sequence[Frame]) -> list[Frame]:
         try:

@@ -205,8 +205,8 @@ class Memory:
             held = np.bincount(owners, kept)[owners[:old]] * kept[:old]
             nearest = np.where(held > FAIR * held.max(), distances[np.arange(old), twins], np.inf)
             gone = int(nearest.argmin())
-            heirs = np.argsort(distances[gone], kind="stable")[:HEIRS]
-            heirs = heirs[distances[gone, heirs] <= 2 * nearest[gone] + ALIKE / 100]
+            heirs = np.flatnonzero(distances[gone] <= 2 * nearest[gone] + ALIKE / 100)
+            heirs = heirs[distances[gone, heirs].argsort(kind="stable")[:HEIRS]]
             weights[heirs] += weights[gone] / len(heirs)
             kept[gone], distances[:, gone] = False, np.inf
             twins[twins == gone] = distances[:old][twins == gone].argmin(axis=1)

@@ -41,6 +41,7 @@ _RATES = (
     *("status", "skip_reason", "doubtful", "endless", "longest"),
 )
 _COUNTS = ("updates", "terminations", "skipped", "support")
+_PUBLIC = ("status", "updates", *ESTIMATES, *COUNTS)
 
 
 def collect(
@@ -59,10 +60,8 @@ def collect(
 
 def public(measures: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Return what `Learner.measures` does."""
-    return {
-        name: measures[name].astype(np.float64)
-        for name in ("status", "updates", *ESTIMATES, *COUNTS)
-    }
+    rows = np.array([measures[name] for name in _PUBLIC], np.float64)
+    return dict(zip(_PUBLIC, rows, strict=False))
 
 
 @kernel.inline
