@@ -25,16 +25,16 @@ def only(address: int) -> Addresses:
     return np.array([address], np.int64)
 
 
+def joined(rows: Sequence[Any]) -> Addresses:
+    """Join the streams' rows, thrice as fast as `np.concatenate`."""
+    return np.ndarray((len(rows), *rows[0].shape[1:]), np.int64, bytearray().join(rows))
+
+
 def gathered(
     row_of: Callable[[Stream], Addresses], first: Stream, others: Sequence[Stream]
 ) -> Addresses:
-    """Join the streams' rows. Each keeps its own as an array, so that one alone costs no copy."""
-    row = row_of(first)
-    if not others:
-        return row
-    rows: list[Any] = [row, *map(row_of, others)]
-    joined = bytearray().join(rows)  # Thrice as fast as `np.concatenate`.
-    return np.ndarray((len(rows), *row.shape[1:]), np.int64, joined)
+    """Each stream keeps its row as an array, so that one alone costs no copy."""
+    return joined([row_of(first), *map(row_of, others)]) if others else row_of(first)
 
 
 @compiler.inline

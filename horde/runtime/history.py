@@ -38,9 +38,7 @@ class Bands(NamedTuple):
     bounds: NDArray[np.float32]
 
     @classmethod
-    def among(cls, signals: Mapping[str, NDArray[np.float32]]) -> "Bands | None":
-        if "low" not in signals:
-            return None
+    def among(cls, signals: Mapping[str, NDArray[np.float32]]) -> "Bands":
         columns = np.nonzero(np.isfinite(signals["low"]).any(axis=0))[0].astype(np.int32)
         return cls(columns, np.array([signals[key].take(columns, axis=1) for key in BOUNDS]))
 
@@ -186,7 +184,8 @@ def record(
 
     A round's rows are copied, or a robot that falls silent would keep the others' frames alive.
     """
-    arrays, bands, now = (predictions, *_signals_of(signals)), Bands.among(signals), time.time()
+    arrays, now = (predictions, *_signals_of(signals)), time.time()
+    bands = Bands.among(signals) if "low" in signals else None
     if len(histories) == 1:
         step, times = batch[-1].step + 1, [frame.time for frame in batch]
         stretch = Stretch(step, order, arrays, times, [now] * len(times), novelty, bands)

@@ -220,7 +220,7 @@ class Intake:
 
 def _lasts(batch: Sequence[Frame]) -> Sequence[Frame]:
     """Return each robot's last frame in a run or a round."""
-    return batch if is_round(batch) else batch[-1:]
+    return batch if len(batch) == 1 or is_round(batch) else batch[-1:]
 
 
 def _novelty(places: Places | None, frames: Sequence[Frame]) -> Floats:

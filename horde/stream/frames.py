@@ -90,7 +90,7 @@ def batches_of(frames: Sequence[Frame], most: int) -> Iterator[Sequence[Frame]]:
 
 def runs_in(batch: Sequence[Frame]) -> Sequence[Sequence[Frame]]:
     """Return each robot's frames in a run or a round."""
-    return [(frame,) for frame in batch] if is_round(batch) else (batch,)
+    return [(frame,) for frame in batch] if len(batch) > 1 and is_round(batch) else (batch,)
 
 
 class FrameChecker:

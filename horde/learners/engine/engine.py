@@ -29,7 +29,7 @@ from horde.learners.ledger.layout import OUTPUTS
 from horde.learners.ledger.measures import collect, public
 from horde.learners.protocol import Arrays, Floats, Part
 from horde.learners.simd.lanes import LANES
-from horde.lockstep import Addresses, gathered
+from horde.lockstep import Addresses, joined
 from horde.spec import Change, Question
 from horde.stream.sensing import Reading, Sensing
 
@@ -120,44 +120,48 @@ class Engine:
         shape = len(index.blocks), len(index.windows), index.lanes, self._workers.needs
         return tuple(self.names), index.columns.tobytes(), shape
 
-    def _preview(self, reading: Reading, nows: NDArray[np.int64], others: Sequence[Self]) -> None:
-        """Put the features of the frames to come in the windows, where others may replace them."""
-        windows = gathered(Engine._located_windows, self, others)
-        while (full := push(windows, nows, reading.indices, reading.starts, reading.reals)) >= 0:
-            stream, number = divmod(full, windows.shape[1])
-            (self, *others)[stream].directory.index.windows[number].grow()
-
-    def _located_windows(self) -> Addresses:
+    def _rows(self) -> tuple[Addresses, Addresses, Addresses, Addresses]:
+        """Return this stream's row of the kernels' `nows`, `windows`, `blocks` and `graduals`."""
         index = self.directory.index
         if self._sets is not self._sensing.sets:  # Another learner's may have gone, too.
             self._sets = self._sensing.sets
             for window in index.windows:
                 window.locate()
-        return index.window_row
+        return self._clock, index.window_row, index.block_row, self._workers.gradual.addresses
+
+    @staticmethod
+    def _preview(
+        streams: Sequence["Engine"], nows: Addresses, windows: Addresses, reading: Reading
+    ) -> None:
+        """Put the features of the frames to come in the windows, where others may replace them."""
+        while (full := push(windows, nows, reading.indices, reading.starts, reading.reals)) >= 0:
+            stream, number = divmod(full, windows.shape[1])
+            streams[stream].directory.index.windows[number].grow()
 
     def learn(self, reading: Reading, others: Sequence[Self] = ()) -> Floats:
-        index, streams = self.directory.index, (self, *others)
-        if self._outputs.shape != (shape := (len(reading.frames), len(OUTPUTS), index.lanes)):
+        index, streams, frames = self.directory.index, (self, *others), len(reading.frames)
+        if self._outputs.shape != (shape := (frames, len(OUTPUTS), index.lanes)):
             self._outputs = np.empty(shape, np.float32)
-        count = len(reading.frames) // len(streams)
+        count = frames // len(streams)
         if self.names:
+            nows, windows, blocks, graduals = (
+                map(joined, zip(*map(Engine._rows, streams), strict=True))
+                if others
+                else self._rows()
+            )
             self._frames.fill(reading.frames)
-            nows = gathered(lambda each: each._clock, self, others)
-            self._preview(reading, nows, others)
-            blocks = gathered(lambda each: each.directory.index.block_row, self, others)
-            threads = index.work * len(reading.frames) // _WORTH_A_THREAD
+            self._preview(streams, nows, windows, reading)
+            threads = index.work * frames // _WORTH_A_THREAD
             job = blocks, nows, self._frames.address, reading.signals, self._outputs, threads
-            if count > 1 or any(map(_is_saving, streams)):
+            if any(map(_is_saving, streams)):
                 with ExitStack() as readers:
                     for each in streams:
+                        own = each.directory.index.blocks
                         for taken in each._open_snapshots():
-                            readers.enter_context(
-                                taken.learning(each.directory.index.blocks, count)
-                            )
+                            readers.enter_context(taken.learning(own, count))
                     self._workers.advance(*job, AT_ONCE)
             else:
-                graduals = gathered(lambda each: each._workers.gradual.addresses, self, others)
-                self._workers.advance(*job, graduals)
+                self._workers.advance(*job, graduals if count == 1 else AT_ONCE)
         for each in streams:
             each._clock[0] += count
         self._results = self._outputs[:, : self._wanted].take(index.columns, axis=2, mode="clip")
@@ -196,7 +200,7 @@ class Engine:
             if reading is None:
                 read.evaluate(places, self._now, self._now, _NO_SIGNALS, work, values)
             else:
-                self._preview(reading, self._clock, ())
+                self._preview([self], *self._rows()[:2], reading)
                 read.evaluate(places, self._now, self._now + 1, reading.signals, work, values)
         return out[:, numbers, :, [location.lane % LANES for location in locations]].swapaxes(0, 1)
 
