@@ -2,6 +2,7 @@
 
 Whole arrays are kept as the learner returned them, each with the order that held at
 the time. So a step copies next to nothing, and a question that comes or goes moves nothing.
+Only the rows of a round, which belong to several robots, are copied into pages of their own.
 """
 
 import time

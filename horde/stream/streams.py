@@ -44,7 +44,8 @@ class Streams:
         if newcomers:
             check_room(newcomers)
         fresh = [frame for robot, some in own.items() for frame in self._screen(robot, some)]
-        return fresh if len(own) == len(frames) else list(filter({*fresh}.__contains__, frames))
+        is_in_order = len(own) == len(frames)
+        return fresh if is_in_order else list(filter({*fresh}.__contains__, frames))
 
     def _screen(self, robot: Robot, frames: Sequence[Frame]) -> list[Frame]:
         try:

@@ -35,7 +35,7 @@ MOST_NEW = 8192  # Frames that a network is trained for in one study.
 LEAST_TRAINED = {FORECAST: 500, VALUES: 1000}  # With fewer frames, it stays as it was drawn.
 AMPLE_FRAMES = 16000  # With fewer, a what-if's network sees each more often.
 # A fleet's studies lie further apart, and one long training needs fewer batches than many short.
-FLEET_EFFORT = 1 / 3  # The least share of them.
+FLEET_EFFORT = 1 / 3  # The least share of those batches that its network for signals gets.
 
 # A study fades the frames before the last one, with a time constant, down to a least weight.
 MEMORY_FRAMES, FAINTEST = 20_000, 0.02

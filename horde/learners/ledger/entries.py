@@ -18,7 +18,7 @@ from horde.stream.sensing import Wiring
 
 CHECKED_STEPS = 1000  # The checks remember about this many steps, or two horizons if more.
 _CARRY = 1 << 16
-_FRAME = struct.Struct("qdqq")  # A `FrameRecord`. NumPy takes five times as long to write one.
+_FRAME = struct.Struct("qdqq")  # A `FrameRecord`. NumPy is slower to write one.
 
 
 def ledger_arrays(chunks: int, actions: int) -> Shapes:

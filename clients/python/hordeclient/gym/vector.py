@@ -57,7 +57,7 @@ class HordeVectorWrapper(VectorWrapper):
         mode = envs.metadata.get("autoreset_mode", "NextStep")
         self._mode = getattr(mode, "value", mode)
         self._run = uuid.uuid4().hex
-        self._latest: list[Any] = [None] * envs.num_envs
+        self._latest: NDArray[np.object_] = np.full(envs.num_envs, None)
         self._ended = np.zeros(envs.num_envs, bool)
 
     def reset(
@@ -115,22 +115,16 @@ class HordeVectorWrapper(VectorWrapper):
             if "reset" not in frame and latest.step != before.step + 1:
                 warn_of_other_frames("Give each wrapper `robots` of its own.")
 
-    def _as_array(self) -> NDArray[np.object_]:
-        return np.fromiter(self._latest, object)
-
     def _with_predictions(self, info: dict[str, Any]) -> dict[str, Any]:
         everywhere = np.ones(self.num_envs, bool)
-        return {**info, "predictions": self._as_array(), "_predictions": everywhere}
+        return {**info, "predictions": self._latest.copy(), "_predictions": everywhere}
 
     def _with_finals(self, info: dict[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
         """Add what was predicted at the episodes' last frames."""
         finals = info["final_obs"].copy()
         for i in np.flatnonzero(ended):
             finals[i] = self._appender.shown(finals[i], self._latest[i])
-        own = {
-            "predictions": np.where(ended, self._as_array(), np.array(None)),
-            "_predictions": ended,
-        }
+        own = {"predictions": np.where(ended, self._latest, np.array(None)), "_predictions": ended}
         return {**info, "final_obs": finals, "final_info": info.get("final_info", {}) | own}
 
     def _shown(self, observations: Any) -> Any:
