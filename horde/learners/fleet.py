@@ -186,7 +186,7 @@ class Fleet:
                     self._inherit(learner, None)
                 learner.remove(learner.names)  # It holds terms of the sensing.
             del self._sent[robot]
-            self.knowledge.memory.open.pop(robot, None)
+            self.knowledge.memory.dismiss(robot)
             self.knowledge.note_robots(len(self._sent))
             self._last = self._eldest
 

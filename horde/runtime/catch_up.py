@@ -20,7 +20,7 @@ class CatchUp:
         self._met: set[Robot] = set()
 
     def learn(self, chunks: Iterable[list[Frame]]) -> None:
-        for frames in (batch for chunk in chunks for batch in batches_of(chunk, len(chunk))):
+        for frames in (batch for chunk in chunks for batch in batches_of(chunk)):
             if self._learner is None:
                 self._learner = Fleet(self._spec)
                 self._learner.add(self.questions, self.born)

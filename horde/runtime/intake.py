@@ -119,7 +119,7 @@ class Intake:
         ends = {frame.robot: frame.step for frame in frames} if len(frames) > kept > 0 else None
         self._busy, interruption, done, begun = True, None, 0, time.monotonic()
         try:
-            for batch in (frames,) if len(frames) == 1 else batches_of(frames, BATCH):
+            for batch in (frames,) if len(frames) == 1 else batches_of(frames):
                 if done and interruption is None:
                     interruption = self._let_handlers_run()
                 too_old = ends and all(ends[each.robot] - each.step >= kept for each in batch)

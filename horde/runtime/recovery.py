@@ -114,7 +114,7 @@ class Recovery:
 
         def advance(stop: int) -> None:
             for chunk in self._read(step, stop):
-                for frames in batches_of(chunk, len(chunk)):
+                for frames in batches_of(chunk):
                     learner.learn(frames)
                     if streams:
                         streams.accept(frames)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from horde.errors import InvalidInput
+from horde.features.extent import BATCH
 from horde.schema import checks
 from horde.schema.sensors import MAX_LISTED, Layout, Sensor, category_codes
 from horde.spec import Spec
@@ -73,7 +74,7 @@ def is_round(batch: Sequence[Frame]) -> bool:
     return batch[0].robot != batch[-1].robot
 
 
-def batches_of(frames: Sequence[Frame], most: int) -> Iterator[Sequence[Frame]]:
+def batches_of(frames: Sequence[Frame], most: int = BATCH) -> Iterator[Sequence[Frame]]:
     """Cut frames into runs and rounds. A robot's first frame begins one: its name may be reused."""
     start = 0
     while start < len(frames):

@@ -1,5 +1,6 @@
 """Names for arrays, and the few operations on them that every part of a study needs."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,11 @@ def under(prefix: str, arrays: Any) -> Named:
     """Undo `prefixed`, and leave out all other arrays."""
     start = f"{prefix}."
     return {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}
+
+
+def fields_of(record: Any) -> Named:
+    """Return a dataclass's fields as arrays, to be stored."""
+    return {each.name: np.asarray(getattr(record, each.name)) for each in fields(record)}
 
 
 def shaped(array: Array, dtype: Any, *shape: int) -> Array:

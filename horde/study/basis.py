@@ -7,7 +7,7 @@ the principal components of the others, so that time and memory grow only in pro
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from horde.study.arrays import (
     Indices,
     Named,
     Singles,
+    fields_of,
     moments,
     reciprocal,
     shaped,
@@ -166,7 +167,7 @@ class Basis:
         return replace(self, first=layers[0].copy(), second=layers[1].copy())
 
     def saved(self) -> Named:
-        return {each.name: np.asarray(getattr(self, each.name)) for each in fields(self)}
+        return fields_of(self)
 
     @classmethod
     def restored(cls, saved: Mapping[str, Array], inputs: int, more: int = 0) -> Self:

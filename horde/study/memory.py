@@ -156,6 +156,10 @@ class Memory:
                 with one_thread():
                     self._thin()
 
+    def dismiss(self, robot: Robot) -> None:
+        """Its full stretches stay."""
+        self.open.pop(robot, None)
+
     def take(
         self, rows: Doubles, predictions: Mapping[Prediction, float], robots: Iterable[Robot]
     ) -> None:

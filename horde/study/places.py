@@ -9,7 +9,7 @@ half way to the mean of its cluster. So a place that was visited once has one to
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -24,6 +24,7 @@ from horde.study.arrays import (
     Doubles,
     Named,
     Singles,
+    fields_of,
     moments,
     reciprocal,
     shaped,
@@ -69,7 +70,7 @@ class Places:
         return readings
 
     def saved(self) -> Named:
-        return {each.name: np.asarray(getattr(self, each.name)) for each in fields(self)}
+        return fields_of(self)
 
     @classmethod
     def restored(cls, saved: Mapping[str, Array], spec: Spec) -> Self | None:

@@ -139,8 +139,7 @@ class Studied:
 
     def await_frame(self) -> None:
         """As `refresh`, with what must not depend on whether anyone has read meanwhile."""
-        if self._version != self._knowledge.version:
-            self.refresh()
+        self.refresh()
         if self._is_reseated:
             self._is_reseated = False
             for lesson, seats in self._seats.items():
